@@ -1,0 +1,1 @@
+"""Compare variable selection methods for survival data, and analyse cohorts with them."""

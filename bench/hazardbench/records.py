@@ -1,0 +1,55 @@
+"""The records that flow from scenarios through methods to metrics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Disjoint row numbers of a replicate, and the folds on which every method tunes (one id a training row)."""
+
+    train: Indices
+    test: Indices
+    folds: Indices
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """One data set with its splits: one split for a simulation, ten for a repeat of 10-fold validation."""
+
+    X: Floats
+    y: NDArray[np.void]
+    """The outcome as scikit-survival builds it, with the fields `event` and `time`."""
+    splits: tuple[Split, ...]
+    truth: Floats | None = None
+    """True log hazard ratios, one a column. A real cohort has none."""
+    groups: Mapping[str, Indices] | None = None
+    features: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a method made of one split. Each part is optional, and a metric applies where its parts are there."""
+
+    coef: Floats | None = None
+    """Log hazard ratios, one for each column of the replicate."""
+    selected: NDArray[np.bool_] | None = None
+    inclusion: Floats | None = None
+    risk: Floats | None = None
+    """Test rows' scores: higher means earlier."""
+    train_risk: Floats | None = None
+    log_hazard: bool = False
+    """Whether the risks are log hazards centred on the training rows. Only those are pooled across splits."""
+    survival: Floats | None = None
+    """Test rows by `survival_times`."""
+    survival_times: Floats | None = None
+    converged: bool = True
+    extras: Mapping[str, float] = field(default_factory=dict)
+    """Further numbers, such as the chosen tuning value. Each becomes a metric of its own name."""

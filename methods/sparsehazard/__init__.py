@@ -1,0 +1,1 @@
+"""Sparse estimators for survival data."""
