@@ -1,0 +1,37 @@
+"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from hazardbench.errors import UserError
+
+COMMANDS = ("run", "report", "check", "replay", "fit", "predict", "list", "init", "simulate")
+
+app = typer.Typer(
+    help="Compare variable selection methods for survival data, and analyse cohorts with them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"hazardbench.commands.{_name}").command)
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run a command. What the user can mend, a full disk included, ends in one message and exit status 2."""
+    try:
+        app(args, prog_name="hazardbench")
+    except (ValueError, OSError) as error:
+        from sparsehazard import InputError
+
+        if not isinstance(error, UserError | InputError | OSError):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

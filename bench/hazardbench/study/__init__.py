@@ -1,0 +1,19 @@
+"""Study files: what they may say, and how they are read."""
+
+from hazardbench.study.loading import load_study, narrow, pick, shipped_studies
+from hazardbench.study.messages import unknown
+from hazardbench.study.spec import Generated, MethodSpec, Scenario, Simulation, Study, Validation
+
+__all__ = [
+    "Generated",
+    "MethodSpec",
+    "Scenario",
+    "Simulation",
+    "Study",
+    "Validation",
+    "load_study",
+    "narrow",
+    "pick",
+    "shipped_studies",
+    "unknown",
+]

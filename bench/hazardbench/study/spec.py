@@ -1,0 +1,153 @@
+"""A resolved study: every `vary` is expanded and every path absolute."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Discriminator, Field, JsonValue, PositiveFloat, PositiveInt, Tag, model_validator
+
+from hazardbench.cohort import CohortSpec
+from hazardbench.study.design import (
+    Censoring,
+    Covariates,
+    Effects,
+    File,
+    Grouped,
+    Groups,
+    Independent,
+    Plasmode,
+    Spec,
+    Times,
+)
+from hazardbench.study.report_spec import ReportSpec
+
+
+class Entry(Spec):
+    """A scenario or a method. One that `vary` made is named `family[key=value,...]`."""
+
+    name: str = Field(min_length=1)
+    description: str = ""
+    family: str = ""
+    """The name in the study file, before `vary`."""
+    varied: dict[str, JsonValue] = {}
+    """The values that `vary` gave this entry."""
+
+    def is_called(self, name: str) -> bool:
+        return name in (self.name, self.family)
+
+
+class _Scenario(Entry):
+    replicates: PositiveInt | None = None
+    """Replaces the study's number. `Study.replicates_of` gives the one that holds."""
+    tuning_folds: int = Field(10, ge=2)
+    stratify: bool = True
+
+
+class Simulation(_Scenario):
+    """Simulated outcomes, on simulated covariates or on rows of a real matrix."""
+
+    n: int = Field(ge=4)
+    n_test: int = Field(100, ge=2)
+    p: PositiveInt | None = None
+    covariates: Covariates = Independent(kind="independent")
+    groups: Groups = Groups()
+    effects: Effects
+    times: Times = Times(kind="exponential")
+    censoring: Censoring = Censoring(kind="none")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not isinstance(self.covariates, Plasmode):
+            if self.p is None:
+                raise ValueError("p, the number of columns, is missing")
+            if self.groups.path:
+                raise ValueError('groups.path needs named columns: covariates of kind "file"')
+        if self.p is not None:
+            self.check_columns(self.p)
+        return self
+
+    def check_columns(self, p: int) -> None:
+        own = self.covariates.ranges if isinstance(self.covariates, Grouped) else None
+        for key, last in {
+            "effects": self.effects.number,
+            "effects.at": max(self.effects.at or [0]),
+            "covariates.ranges": max(last for _, last in own or [[0, 0]]),
+            "groups.ranges": max(last for _, last in self.groups.ranges or [[0, 0]]),
+        }.items():
+            if last > p:
+                raise ValueError(f"{key} needs {last} columns, but there are {p}")
+
+
+class Generated(_Scenario):
+    """Data from a user's function, `module:name`."""
+
+    generator: str
+    params: dict[str, JsonValue] = {}
+    n: int = Field(ge=4)
+    n_test: int = Field(100, ge=2)
+
+
+class Validation(_Scenario):
+    """A real cohort. Each replicate is one repeat of `folds`-fold pre-validation."""
+
+    data: CohortSpec
+    folds: int = Field(10, ge=2)
+    permute: bool = False
+    """Shuffle the outcomes afresh in each replicate, so that nothing can be predicted."""
+
+
+def _source(scenario: Any) -> str:
+    keys = scenario if isinstance(scenario, dict) else getattr(scenario, "__dict__", {})
+    if "data" in keys or ("folds" in keys and "n" not in keys):
+        return "Validation"
+    return "Generated" if "generator" in keys else "Simulation"
+
+
+Scenario = Annotated[
+    Annotated[Simulation, Tag("Simulation")]
+    | Annotated[Generated, Tag("Generated")]
+    | Annotated[Validation, Tag("Validation")],
+    Discriminator(_source),
+]
+
+
+class MethodSpec(Entry):
+    use: str
+    """A built-in's name, `module:name` in Python, or `file.R:name`."""
+    params: dict[str, JsonValue] = {}
+    scenarios: list[str] | None = Field(None, min_length=1)
+    """Run only on these scenarios, named with or without what `vary` adds."""
+
+    def runs_on(self, scenario: Scenario) -> bool:
+        return self.scenarios is None or any(map(scenario.is_called, self.scenarios))
+
+
+class Study(Spec):
+    name: str = Field(min_length=1)
+    seed: int = Field(1, ge=0)
+    replicates: PositiveInt = 100
+    aims: str = ""
+    reference: str | None = None
+    """The method row that paired differences are taken against."""
+    published: File | None = None
+    metrics: list[str] | None = Field(None, min_length=1)
+    """Names or import paths. None stands for `metrics.DEFAULT`."""
+    time_limit: PositiveFloat = Field(3600.0, le=1e6)
+    """Seconds that one fit may take."""
+    report: ReportSpec = ReportSpec()
+    scenarios: list[Scenario] = Field(alias="scenario", min_length=1)
+    methods: list[MethodSpec] = Field(alias="method", min_length=1)
+    folder: File = Path()
+    """Where the study file and its plug-ins lie."""
+
+    def replicates_of(self, scenario: Scenario) -> int:
+        """Replicates are numbered from 1 to this."""
+        return scenario.replicates or self.replicates
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for noun, entries in (("scenarios", self.scenarios), ("methods", self.methods)):
+            name, count = Counter(entry.name for entry in entries).most_common(1)[0]
+            if count > 1:
+                raise ValueError(f"{count} {noun} are named {name!r}; give each its own name")
+        return self
