@@ -1,0 +1,86 @@
+"""One self-contained HTML page of text, tables and figures, with each table and figure also as files."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from io import BytesIO
+
+import matplotlib.figure
+from jinja2 import Environment
+from PIL import Image
+
+from hazardbench.outputs import OutputFolder, safe_name
+from hazardbench.report.formats import Table, to_latex, to_markdown
+from hazardbench.report.style import paper_style
+
+__all__ = ["Block", "Figure", "Section", "Table", "write_page"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    drawing: matplotlib.figure.Figure
+
+
+Block = str | Table | Figure
+"""A string is a paragraph of plain text."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    folded: bool = False
+    """Whether the reader opens it with a click: for long look-up material."""
+
+
+def write_page(folder: OutputFolder, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
+    """Write report.html, tables/ (Markdown, CSV, LaTeX) and figures/ (PNG, PDF). Empty sections are left out."""
+    sections = [section for section in sections if section.blocks]
+    stems: set[str] = set()
+    images = {}
+    for block in (block for section in sections for block in section.blocks):
+        if isinstance(block, Table):
+            _write_table(folder, _unused(f"tables/{safe_name(block.name)}", stems), block)
+        elif isinstance(block, Figure):
+            images[id(block)] = _write_figure(
+                folder, _unused(f"figures/{safe_name(block.name)}", stems), block
+            )
+    source = files("hazardbench.report").joinpath("page.html").read_text(encoding="utf-8")
+    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+    page = template.render(title=title, subtitle=subtitle, sections=sections, images=images, id=id)
+    folder.write_text("report.html", page)
+    folder.remove_stale("tables")
+    folder.remove_stale("figures")
+
+
+def _unused(stem: str, taken: set[str]) -> str:
+    """Different names can give one file name; the later ones are numbered."""
+    candidate, number = stem, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{stem}-{number}"
+    taken.add(candidate)
+    return candidate
+
+
+def _write_table(folder: OutputFolder, stem: str, table: Table) -> None:
+    folder.write_text(f"{stem}.md", to_markdown(table))
+    folder.write_text(f"{stem}.tex", to_latex(table))
+    printed = table.frame.set_axis(table.flat_header, axis="columns")
+    folder.write_csv(f"{stem}.csv", printed if table.numbers is None else table.numbers)
+
+
+def _write_figure(folder: OutputFolder, stem: str, figure: Figure) -> str:
+    """Save both files, and return the page's copy in base64: a palette image, a third of the size."""
+    png = folder.claim(f"{stem}.png")
+    with paper_style():
+        figure.drawing.savefig(png)
+        figure.drawing.set_layout_engine("none")  # the layout is found, and finding it is half the cost
+        figure.drawing.savefig(folder.claim(f"{stem}.pdf"), metadata={"CreationDate": None})
+    small = BytesIO()
+    with Image.open(png) as image:
+        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "PNG")
+    return b64encode(small.getvalue()).decode()

@@ -1,0 +1,97 @@
+"""One look for every figure: sized for a journal's page, safe for colour-blind readers, with editable text."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from math import ceil
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+PAGE_WIDTH = 7.2
+"""Inches across both columns of a journal's page."""
+INK, GREY, BLUE, RED = "#222222", "#a8a8a8", "#0072b2", "#d5401a"
+PALETTE = (BLUE, RED, "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#5d3a9b", "#8c6d31", "#555555")
+_MARKERS = "osD^vPX"
+
+_RC = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper", font_scale=0.85),
+    "axes.prop_cycle": mpl.cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.useoffset": False,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "xtick.major.size": 3,
+    "ytick.major.size": 3,
+    "figure.labelsize": "medium",
+    "font.size": 8,
+    "font.sans-serif": ["DejaVu Sans"],
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+    "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
+}
+
+
+def paper_style() -> AbstractContextManager[None]:
+    """Draw inside `with paper_style():`. The caller's own matplotlib settings are left alone."""
+    return mpl.rc_context(_RC)  # type: ignore[arg-type]
+
+
+def panels(
+    count: int = 1,
+    *,
+    columns: int = 3,
+    height: float = 2.4,
+    width: float = PAGE_WIDTH,
+    sharex: bool | str = False,
+    sharey: bool | str = False,
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, filled row by row, each row `height` inches high."""
+    columns = min(columns, count)
+    rows = ceil(count / columns)
+    figure = Figure(figsize=(width, height * rows + 0.3), layout="constrained")
+    grid = figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False)  # type: ignore[call-overload]
+    axes = list(grid.flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for lowest in axes[count - columns : count]:
+        lowest.tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+def looks(names: Iterable[str]) -> dict[str, dict[str, str]]:
+    """A colour and a marker for each name, as keywords for `plot`. No pair repeats before the 64th name."""
+    return {
+        name: {"color": PALETTE[i % len(PALETTE)], "marker": _MARKERS[i % len(_MARKERS)]}
+        for i, name in enumerate(names)
+    }
+
+
+def log_x(axes: Axes) -> None:
+    """A logarithmic x axis with plain numbers; matplotlib's own labels need the maths parser, which is off."""
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    low, high = sorted(axes.get_xlim())
+    if high / low < 100:
+        axes.xaxis.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5)))
+
+
+def legend_below(figure: Figure) -> None:
+    """One legend for all panels, under them."""
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    longest = max(map(len, entries), default=1)
+    columns = max(1, int(figure.get_figwidth() * 15 / (longest + 8)))
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)

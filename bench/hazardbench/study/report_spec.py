@@ -1,0 +1,134 @@
+"""A study's `report` table: the tables, figures, claims and text that it asks for beyond the standard ones."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+Names = Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+class _Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class View(_Spec):
+    """A table or figure. Empty `scenarios` or `methods` mean all of them; `methods` are rows, as in "lasso.min"."""
+
+    name: str
+    caption: str = ""
+    scenarios: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
+
+
+class MetricsTable(View):
+    kind: Literal["metrics"]
+    metrics: Names
+    spread: Literal["mcse", "sd"] = "mcse"
+
+
+class DifferencesTable(View):
+    kind: Literal["differences"]
+    metrics: Names
+    reference: str
+
+
+class DesignTable(View):
+    kind: Literal["design"]
+
+
+class EffectsTable(View):
+    kind: Literal["effects"]
+
+
+class FrequenciesTable(View):
+    kind: Literal["frequencies"]
+    of: Literal["variables", "groups"] = "variables"
+    top: PositiveInt = 10
+
+
+class MetricsFigure(View):
+    kind: Literal["lollipop", "boxes"]
+    metrics: Names
+
+
+class TrendFigure(View):
+    kind: Literal["trend"]
+    metrics: Names
+    factor: str
+    """A scenario's field, such as "p" or "covariates.rho"."""
+
+
+class ScatterFigure(View):
+    kind: Literal["scatter"]
+    x: str
+    y: str
+
+
+class CoefficientsFigure(View):
+    kind: Literal["coefficients"]
+    intervals: bool = False
+
+
+class CalibrationFigure(View):
+    kind: Literal["calibration"]
+
+
+class ShrinkageFigure(View):
+    kind: Literal["shrinkage"]
+    variables: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+    """Counted from 1. The first is the one whose effect the scenarios vary."""
+
+
+class PathFigure(View):
+    """Drawn from a fresh fit of the first scenario's first replicate, since paths are not stored."""
+
+    kind: Literal["path"]
+
+
+class Claim(_Spec):
+    """A statement about `method`, tested against other rows by paired differences, or against bounds."""
+
+    text: str
+    method: str
+    metrics: Names
+    scenarios: tuple[str, ...] = ()
+    better_than: tuple[str, ...] = ()
+    no_worse_than: tuple[str, ...] = ()
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @model_validator(mode="after")
+    def _is_testable(self) -> Self:
+        if not (self.better_than or self.no_worse_than) and self.at_least is None and self.at_most is None:
+            raise ValueError("a claim needs better_than, no_worse_than, at_least or at_most")
+        return self
+
+
+class Text(_Spec):
+    title: str
+    body: str
+    """Plain text, with an empty line between paragraphs."""
+
+
+TableSpec = MetricsTable | DifferencesTable | DesignTable | EffectsTable | FrequenciesTable
+FigureSpec = (
+    MetricsFigure
+    | TrendFigure
+    | ScatterFigure
+    | CoefficientsFigure
+    | CalibrationFigure
+    | ShrinkageFigure
+    | PathFigure
+)
+
+
+class ReportSpec(_Spec):
+    title: str = ""
+    labels: dict[str, str] = {}
+    """What to print for a scenario's, a row's or a metric's name."""
+    precision: dict[str, PositiveFloat] = {"tpr": 0.01, "fdr": 0.01, "c_index": 0.002}
+    """The Monte Carlo standard error wanted for each metric; the report says how many replicates that takes."""
+    text: tuple[Text, ...] = ()
+    table: tuple[Annotated[TableSpec, Field(discriminator="kind")], ...] = ()
+    figure: tuple[Annotated[FigureSpec, Field(discriminator="kind")], ...] = ()
+    claim: tuple[Claim, ...] = ()
