@@ -1,0 +1,26 @@
+"""Array types, and the layout that the kernels read fastest."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Matrix = Any
+"""Rows by columns: a numeric NumPy array of any type and order, or a SciPy CSC array."""
+
+
+def padded(n_vectors: int, length: int) -> Floats:
+    """Zero vectors that each start on a cache line and fill whole SIMD loops, so may be longer than asked."""
+    width = -(-length // 32) * 32
+    memory = np.zeros(n_vectors * width + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + n_vectors * width].reshape(n_vectors, width)
+
+
+def dense_columns(X: Matrix, columns: Indices | slice) -> Floats:
+    """A float64 copy of some columns."""
+    part = X[:, columns]
+    return np.array(part if isinstance(part, np.ndarray) else part.toarray(), dtype=np.float64)

@@ -1,0 +1,67 @@
+"""Which rows each fold of a cross-validation trains on."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsehazard.arrays import Indices, Mask
+from sparsehazard.inputs import Outcome, check_number, require
+
+
+def make_folds(event: ArrayLike, n_folds: int, *, stratify: bool = True, random_state: Any = None) -> Indices:
+    """One fold id a row, from 0. Every fold has an event, so there are no more folds than events."""
+    check_number("the number of folds", n_folds, 2, whole=True)
+    event = np.asarray(event, dtype=bool)
+    rows = np.random.default_rng(random_state).permutation(event.size)
+    if stratify:
+        rows = rows[np.argsort(~event[rows], kind="stable")]
+    ids = np.empty(event.size, dtype=np.intp)
+    ids[rows] = np.arange(event.size) % n_folds
+    return _merge_eventless(ids, event)
+
+
+def _merge_eventless(ids: Indices, event: Mask) -> Indices:
+    """Renumber from 0, and share the folds without an event among the others."""
+    require(event.sum() >= 2, f"cross-validation needs at least two events, and there are {event.sum()}")
+    ids = np.unique(ids, return_inverse=True)[1]
+    kept = np.bincount(ids, weights=event) > 0
+    require(kept.sum() >= 2, "all events fall in one fold: use other folds, or stratify them")
+    return np.where(kept, np.cumsum(kept) - 1, (np.cumsum(~kept) - 1) % kept.sum())[ids]
+
+
+def training_masks(
+    cv: Any, outcome: Outcome, *, stratify: bool = True, random_state: Any = None, repeats: int = 1
+) -> Mask:
+    """All rows, then each fold's training rows. `cv` is a count, a splitter, one fold id a row, or None."""
+    n = outcome.time.size
+    event = outcome.event & (outcome.weight > 0)
+    everyone = np.ones((1, n), dtype=bool)
+    require(repeats == 1 or isinstance(cv, Integral), "repeats needs cv to be a number of folds")
+    if cv is None:
+        return everyone
+    if isinstance(cv, Integral):
+        # Dealing the rows in order of time keeps the folds the same however the input is sorted.
+        place = np.argsort(np.lexsort((event, outcome.time)))
+        sorted_event = np.empty(n, dtype=bool)
+        sorted_event[place] = event
+        rng = np.random.default_rng(random_state)
+        partitions = [
+            make_folds(sorted_event, int(cv), stratify=stratify, random_state=rng)[place]
+            for _ in range(repeats)
+        ]
+    elif hasattr(cv, "split") and not isinstance(cv, str):
+        splits = cv.split(np.empty((n, 0)), event)
+        training = np.array([np.isin(np.arange(n), train) for train, _ in splits])
+        if np.any(np.sum(~training, axis=0) != 1):  # not a partition, so there is nothing to merge into
+            usable = (training & event).any(axis=1) & (~training & event).any(axis=1)
+            require(usable.sum() >= 2, "cv must give at least two splits that have events on both sides")
+            return np.vstack([everyone, training[usable]])
+        partitions = [_merge_eventless(training.argmin(axis=0), event)]
+    else:
+        require(
+            np.shape(cv) == (n,), f"cv must be a number of folds, a splitter, or a fold id for all {n} rows"
+        )
+        partitions = [_merge_eventless(np.asarray(cv), event)]
+    return np.vstack([everyone, *(ids != np.arange(ids.max() + 1)[:, None] for ids in partitions)])

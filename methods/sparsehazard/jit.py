@@ -1,0 +1,104 @@
+"""How kernels are compiled and cached, and the elementary functions that they can vectorise."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import event
+from numba.extending import is_jitted
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+
+
+@cache
+def _digest(module_name: str) -> str:
+    """Hash a module's source with that of every module whose kernels it imports."""
+    module = sys.modules[module_name]
+    imported = {value.__module__ for value in vars(module).values() if is_jitted(value)} - {module_name}
+    text = inspect.getsource(module) + "".join(map(_digest, sorted(imported)))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    # numba's own key ignores the files of a kernel's callees, and would run stale code after an update.
+    # The user's cache folder also serves a read-only installation, and all workers.
+    configured = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    root = Path(configured or platformdirs.user_cache_dir("sparsehazard"))
+    numba.config.CACHE_DIR = str(root / _digest(function.__module__))  # type: ignore[attr-defined]
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+            function
+        )
+    finally:
+        numba.config.CACHE_DIR = configured  # type: ignore[attr-defined]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that may allocate arrays."""
+    return _compile(function, fastmath=_REORDER, _nrt=True)
+
+
+def leaf(function: Callable[..., Any]) -> Any:
+    """Compile a function that allocates nothing. Its array views are free, since no reference is counted."""
+    return _compile(function, fastmath=_REORDER, _nrt=False)
+
+
+def _exact(function: Callable[..., Any]) -> Any:
+    """Compile a scalar function into its callers, with its operations in the order written."""
+    return _compile(function, fastmath={"contract"}, forceinline=True)
+
+
+class _Notice(event.Listener):
+    """Says why the first fit of an installation is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].__module__.startswith("sparsehazard"):
+            self.said = True
+            print("sparsehazard: compiling kernels, once for this installation", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+
+# The C library's exp and log take one number at a time, and would be most of a likelihood's cost.
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_EXP_SERIES = tuple(1 / np.prod(np.arange(1.0, k + 1)) for k in range(12, -1, -1))
+_LOG_SERIES = tuple(2 / k for k in range(21, 0, -2))
+_ROOT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
+
+
+@_exact
+def exp(x: float) -> float:
+    """exp(x) to two units in the last place. It is 0 below -708, and stops growing at 709."""
+    clipped = min(max(x, -708.0), 709.0)
+    power = np.floor(clipped * 1.4426950408889634 + 0.5)
+    rest = clipped - power * _LN2_HIGH - power * _LN2_LOW
+    series = 0.0
+    for term in _EXP_SERIES:
+        series = series * rest + term
+    return 0.0 if x < -708.0 else series * np.int64((np.int32(power) + 1023) << 52).view(np.float64)
+
+
+@_exact
+def log(x: float) -> float:
+    """log(x) to two units in the last place, for a positive, normal x."""
+    bits = np.float64(x).view(np.int64)
+    power = (bits - _ROOT_HALF_BITS) >> 52
+    mantissa = np.int64(bits - (power << 52)).view(np.float64)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    series = 0.0
+    for term in _LOG_SERIES:
+        series = series * (ratio * ratio) + term
+    return power * 0.6931471805599453 + series * ratio
