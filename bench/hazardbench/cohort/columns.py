@@ -1,0 +1,42 @@
+"""Finding the columns that a user names, and knowing those that are never features."""
+
+import difflib
+import re
+
+import pandas as pd
+
+from hazardbench.cohort.notes import some
+from hazardbench.errors import UserError
+
+_OUTCOME = re.compile(
+    r"_*(os|dss|dfi|dfs|pfi|pfs|rfs|efs|fu|surv|survival|overall_survival|follow_?up|vital|event|death|time)"
+    r"(_?(time|days|months|years|status|event|ind|to_event))?"
+    r"|status|dead|died|censor(ed|ing)?|days_to_.*|year_of_death"
+)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.casefold())
+
+
+def is_outcome(name: str) -> bool:
+    """Whether clinical files use this name for an outcome, as with `DFS_MONTHS` or `days_to_death`."""
+    return _OUTCOME.fullmatch(_plain(name)) is not None
+
+
+def matching_columns(table: pd.DataFrame, name: str) -> list[str]:
+    """The columns of this name or, failing that, of this name in another case or punctuation."""
+    exact = [column for column in table.columns if column == name]
+    return exact or [column for column in table.columns if _plain(column) == _plain(name)]
+
+
+def find_column(table: pd.DataFrame, name: str) -> str:
+    """The one column that `name` means."""
+    found = matching_columns(table, name)
+    if len(found) > 1:
+        raise UserError(f"{len(found)} columns are called {name!r}. Rename all but one.")
+    if not found:
+        nearest = difflib.get_close_matches(name, list(table.columns), n=3)
+        hint = f"Did you mean {' or '.join(nearest)}?" if nearest else f"There are: {some(table.columns, 8)}."
+        raise UserError(f"There is no column {name!r}. {hint}")
+    return found[0]

@@ -1,0 +1,135 @@
+"""From a table to a matrix of features, whichever way round it lies."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from hazardbench.cohort.columns import is_outcome
+from hazardbench.cohort.notes import set_aside
+from hazardbench.cohort.samples import BARCODE, canonical, id_columns, labels
+from hazardbench.errors import UserError
+from hazardbench.files import MISSING_GENOTYPE, Matrix, read_bed, read_table
+from hazardbench.files.cells import is_identifier, is_quantity, numbers
+
+_GENE_LABEL = re.compile(r".*(gene|symbol|entrez|ensembl|probe|feature|transcript|id_ref).*", re.IGNORECASE)
+_ANNOTATION = re.compile(r".*entrez.*|(gene.?)?(chr|chrom|chromosome|start|end|strand|length)", re.IGNORECASE)
+
+
+def load_matrix(path: Path, *, genes_in_rows: bool | None = None) -> Matrix:
+    """A file's features as floats, with no outcome to join. A missing value becomes its feature's mean.
+
+    By default genes are taken to be in rows where the first column is named like a gene's or the header
+    holds TCGA barcodes.
+    """
+
+    def from_table(table: pd.DataFrame) -> Matrix:
+        header = table.columns
+        likely = _GENE_LABEL.fullmatch(header[0]) or BARCODE.fullmatch(canonical(header[-1]))
+        if genes_in_rows or (genes_in_rows is None and likely and not _is_measured(table.iloc[:, 0])):
+            return from_rows(table)
+        return from_columns(table, sample_ids(table))
+
+    matrix = read_features(path, from_table)
+    X = as_floats(matrix.X)
+    observed = np.ma.masked_invalid(X)
+    return replace(matrix, X=np.where(observed.mask, observed.mean(axis=0).filled(0), X))
+
+
+def read_features(path: Path, from_table: Callable[[pd.DataFrame], Matrix]) -> Matrix:
+    """Read genotypes, or a table that `from_table` turns the right way round."""
+    return read_bed(path) if path.suffix.lower() == ".bed" else from_table(read_table(path))
+
+
+def as_floats(X: np.ndarray) -> np.ndarray:
+    """Floats with NaN where missing."""
+    return np.where(X == MISSING_GENOTYPE, np.float32("nan"), X) if X.dtype == np.int8 else X
+
+
+def sample_ids(table: pd.DataFrame, chosen: str | None = None) -> pd.Series:
+    """The ids of a table with samples in rows: its likeliest column, or else the row numbers."""
+    candidates = id_columns(table, chosen)
+    return candidates[0] if candidates else table.index.to_series(name="")
+
+
+def from_columns(table: pd.DataFrame, ids: pd.Series, exclude: Collection[str] = ()) -> Matrix:
+    """Features from a table with one row a sample."""
+    exclude = {*exclude, ids.name}
+    table = table.loc[:, [name not in exclude for name in table.columns]]
+    reserved = np.array([is_identifier(name) or is_outcome(name) for name in table.columns], dtype=bool)
+    usable = ~reserved & _quantities(table)
+    notes = [
+        *set_aside("columns named like an id or an outcome", table.columns[reserved]),
+        *set_aside("columns of text", table.columns[~reserved & ~usable]),
+    ]
+    samples = labels(ids).fillna("(row " + ids.index.to_series().astype("str") + ")")
+    return _matrix(_values(table.loc[:, usable]), samples, table.columns[usable], {}, notes)
+
+
+def from_rows(table: pd.DataFrame) -> Matrix:
+    """Features from a table with one row a gene. The first column names it; further labels are aliases."""
+    annotation = np.array(
+        [is_identifier(name) or bool(_ANNOTATION.fullmatch(name)) for name in table.columns]
+    )
+    is_sample = ~annotation & _quantities(table)
+    is_sample[0] = False
+    if table.columns[0] == "" and not is_sample[1:2].all() and is_quantity(table.iloc[:, 0]):
+        return from_rows(table.iloc[:, 1:])  # Row numbers stand before the names.
+    names = labels(table.iloc[:, 0])
+    aliases = {}
+    for position in np.flatnonzero(~is_sample)[1:]:
+        if _GENE_LABEL.fullmatch(table.columns[position]):
+            aliases |= dict(zip(labels(table.iloc[:, position]), names, strict=True))
+    named = (names.notna() & (names.str.casefold() != "total")).to_numpy()
+    notes = [
+        *set_aside("columns of annotation", table.columns[~is_sample][1:]),
+        *set_aside("rows without a gene's name", table.index[~named]),
+    ]
+    values = _values(table.loc[:, is_sample])
+    values = values if named.all() else values[named]
+    return _matrix(values.T, table.columns[is_sample], pd.Index(names[named]), aliases, notes)
+
+
+def _is_measured(column: pd.Series) -> bool:
+    return is_numeric_dtype(column) and not column.dropna().mod(1).eq(0).all()
+
+
+def _quantities(table: pd.DataFrame) -> np.ndarray:
+    kinds = enumerate(table.dtypes)
+    return np.array(
+        [is_numeric_dtype(kind) or is_quantity(table.iloc[:, at]) for at, kind in kinds], dtype=bool
+    )
+
+
+def _values(table: pd.DataFrame) -> np.ndarray:
+    for position, dtype in enumerate(table.dtypes):
+        if not is_numeric_dtype(dtype):
+            table.isetitem(
+                position, numbers(table.iloc[:, position], ", or leave the column out with --drop")
+            )
+    values = table.to_numpy(dtype=float)
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise UserError(f"Column {table.columns[column]!r}, row {table.index[row]}: the value is infinite.")
+    return values
+
+
+def _matrix(
+    X: np.ndarray, samples: Iterable[str], features: pd.Index, aliases: dict[str, str], notes: list[str]
+) -> Matrix:
+    """Average the features that share a name, which needs no other sample and no order."""
+    if X.size == 0:
+        raise UserError("The features' file has no column of numbers besides ids and outcomes.")
+    shared = features.duplicated(keep=False)
+    if shared.any():
+        means = pd.DataFrame(X[:, shared].T).groupby(features[shared].to_numpy(), sort=False).mean()
+        first = ~features.duplicated()
+        X, features = X[:, first], features[first]
+        X[:, shared[first]] = means.to_numpy().T
+        notes.append(f"Averaged the repeats of features that share a name ({len(means):,}).")
+    aliases = {alias: name for alias, name in aliases.items() if isinstance(alias, str)}
+    return Matrix(X, tuple(samples), tuple(features.tolist()), aliases, tuple(notes))

@@ -1,0 +1,79 @@
+"""Bringing features and clinical rows together, one row a patient."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from hazardbench.cohort.columns import find_column, matching_columns
+from hazardbench.cohort.features import from_columns, from_rows, read_features, sample_ids
+from hazardbench.cohort.notes import some
+from hazardbench.cohort.outcome import read_events, read_times
+from hazardbench.cohort.samples import describe, id_columns, labels, patients
+from hazardbench.cohort.spec import CohortSpec
+from hazardbench.errors import UserError
+from hazardbench.files import Matrix, read_table
+
+
+def read_sources(spec: CohortSpec, columns: Sequence[str]) -> tuple[Matrix, pd.DataFrame, pd.Series]:
+    """The features, the clinical table and its column of ids."""
+    named = [*spec.time, spec.event, *columns]
+    if spec.outcome is None:
+        if spec.features.suffix.lower() == ".bed":
+            raise UserError("A bed file holds no survival times. Name their file with --outcome.")
+        table = read_table(spec.features)
+        try:
+            exclude = [find_column(table, name) for name in [*named, *spec.drop]]
+        except UserError as error:
+            raise UserError(f"{error} If the outcome is in another file, name it with --outcome.") from None
+        ids = sample_ids(table, spec.id)
+        matrix = from_columns(table, ids, exclude)
+        return matrix, table, pd.Series(matrix.samples, index=table.index, name=ids.name)
+
+    clinical = read_table(spec.outcome)
+    candidates = id_columns(clinical, spec.id) or [clinical.iloc[:, 0]]
+    known = set().union(*(patients(labels(column)) for column in candidates))
+    matrix = read_features(spec.features, partial(_orient, known=known, spec=spec, named=named))
+    measured = patients(matrix.samples)
+    ids = max(map(labels, candidates), key=lambda column: len(patients(column) & measured))
+    if not patients(ids) & measured:
+        raise UserError(
+            f"No sample id of {spec.features.name} ({some(matrix.samples)}) is in {spec.outcome.name} "
+            f"({some(ids.dropna())}). If its ids are in another column, name that with --id."
+        )
+    return matrix, clinical, ids
+
+
+def _orient(table: pd.DataFrame, known: set[str], spec: CohortSpec, named: Sequence[str]) -> Matrix:
+    """Samples lie wherever more of the `known` patients are found: in the header, or in a column."""
+    table = table.drop(columns=[find_column(table, name) for name in spec.drop])
+    chosen = spec.id if spec.id and matching_columns(table, spec.id) else None
+    candidates = id_columns(table, chosen) or [table.iloc[:, 0]]
+    ids = max(candidates, key=lambda column: len(patients(labels(column)) & known))
+    # Shares, not counts: among 20,000 Entrez ids are all the numbers that a study gave its patients.
+    in_header = len(patients(table.columns) & known) / table.shape[1]
+    if in_header >= len(patients(labels(ids)) & known) / len(table):
+        return from_rows(table)
+    return from_columns(table, ids, [column for name in named for column in matching_columns(table, name)])
+
+
+def by_patient(
+    spec: CohortSpec, table: pd.DataFrame, ids: pd.Series, columns: Sequence[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each patient's `time` and `event`, and the further columns asked for.
+
+    A patient's rows must agree on the outcome. Of any other column the first value present is taken, a
+    tumour's before normal tissue's.
+    """
+    who = describe(ids.dropna()).set_axis(ids.dropna().index).sort_values(["tissue", "key"], kind="stable")
+    table = table.loc[who.index]
+    event = read_events(table[find_column(table, spec.event)], spec.event_value)
+    outcome = pd.DataFrame({"time": read_times(table, spec.time), "event": event}).groupby(who["patient"])
+    torn = outcome.nunique().gt(1).any(axis="columns")
+    if torn.any():
+        raise UserError(
+            f"Rows of one patient differ in time or event: {some(torn.index[torn])}. Keep one row a patient "
+            f"or, if column {ids.name!r} does not hold the ids, name the one that does with --id."
+        )
+    further = pd.DataFrame({name: table[find_column(table, name)] for name in columns}, index=table.index)
+    return outcome.first(), further.groupby(who["patient"]).first()

@@ -1,0 +1,105 @@
+"""A cohort, ready to fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sksurv.util import Surv
+
+from hazardbench.cohort.join import by_patient, read_sources
+from hazardbench.cohort.notes import set_aside
+from hazardbench.cohort.pathways import map_pathways, restrict
+from hazardbench.cohort.samples import describe
+from hazardbench.cohort.spec import CohortSpec
+from hazardbench.errors import UserError
+from hazardbench.records import Indices
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """One row a patient, in the order of their ids, so that the order in the files changes nothing."""
+
+    X: NDArray[Any]
+    """As read, with missing values: a method gets it only through `make_preparation`."""
+    y: NDArray[np.void]
+    samples: tuple[str, ...]
+    features: tuple[str, ...]
+    groups: Mapping[str, Indices] | None
+    clinical: pd.DataFrame
+    """The further columns that were asked for."""
+    normal: NDArray[Any]
+    """The samples of normal tissue, which only the fold-change filter sees."""
+    prepare: tuple[str, ...]
+    notes: tuple[str, ...]
+    """What was read, joined, set aside and mapped."""
+
+    def without(self, rows: NDArray[np.bool_], what: str) -> Self:
+        """The cohort less some rows, with a note that says `what` they were."""
+        if not rows.any():
+            return self
+        samples = np.array(self.samples, dtype=object)
+        return replace(
+            self,
+            X=self.X[~rows],
+            y=self.y[~rows],
+            samples=tuple(samples[~rows]),
+            clinical=self.clinical[~rows],
+            notes=(*self.notes, *set_aside(what, samples[rows])),
+        )
+
+
+def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
+    """Read and join a cohort's files. The clinical `columns` are kept beside the features, not among them."""
+    matrix, table, ids = read_sources(spec, columns)
+    outcome, clinical = by_patient(spec, table, ids, columns)
+    notes = [
+        f"Read {len(matrix.samples):,} samples and {len(matrix.features):,} features from {spec.features.name}.",
+        *matrix.notes,
+    ]
+    if spec.outcome:
+        notes.append(f"Read {len(outcome):,} patients from {spec.outcome.name}, by column {ids.name!r}.")
+
+    who = describe(matrix.samples).join(outcome, on="patient").sort_values(["patient", "tissue", "key"])
+    normal = who.index[who["tissue"].between(10, 19)]
+    for what, unusable in _UNUSABLE.items():
+        rows = unusable(who)
+        notes += set_aside(what, who["sample"][rows])
+        who = who[~rows]
+    if not who["event"].any():
+        raise UserError(" ".join([*notes, "No patient with an event is left."]))
+    notes.append(f"Joined {len(who):,} patients with {who['event'].sum():,.0f} events.")
+
+    X, features, groups = matrix.X, matrix.features, None
+    if spec.groups:
+        groups = map_pathways(spec.groups, features, matrix.aliases)
+        mapped = np.unique(np.concatenate(list(groups.values())))
+        notes.append(f"Mapped {len(mapped):,} features to {len(groups):,} sets of {spec.groups.name}.")
+        if spec.pathway_genes_only:
+            notes += set_aside("features in no set", np.delete(features, mapped))
+            X, features, groups = X[:, mapped], tuple(features[j] for j in mapped), restrict(groups, mapped)
+    elif spec.pathway_genes_only:
+        raise UserError("To keep only pathway genes, name a gene-set file with --groups (groups in a study).")
+
+    return Cohort(
+        X=X[who.index],
+        y=Surv.from_arrays(who["event"] == 1, who["time"]),
+        samples=tuple(who["sample"]),
+        features=features,
+        groups=groups,
+        clinical=clinical.loc[who["patient"]].reset_index(drop=True),
+        normal=X[normal],
+        prepare=spec.prepare,
+        notes=tuple(notes),
+    )
+
+
+# In this order: a patient's first sample is chosen among the tumours.
+_UNUSABLE = {
+    "samples of normal or control tissue": lambda who: who["tissue"] >= 10,
+    "further samples of a patient": lambda who: who["patient"].duplicated(),
+    "samples without a time or an event": lambda who: who["time"].isna() | who["event"].isna(),
+    "samples with a negative time": lambda who: who["time"] < 0,
+}

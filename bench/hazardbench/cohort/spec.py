@@ -1,0 +1,46 @@
+"""Where a cohort's files are and how to read them: a scenario's `data` table, and the options of `fit`."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from hazardbench.cohort.steps import parse_step
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+]
+
+
+def _check_steps(steps: tuple[str, ...]) -> tuple[str, ...]:
+    for step in steps:
+        parse_step(step)
+    return steps
+
+
+class CohortSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    features: Path
+    outcome: Path | None = None
+    """The clinical table, where the features' file does not hold the outcome itself."""
+    time: Annotated[Names, Field(min_length=1)]
+    """One column, or several of which the first value present is used."""
+    event: str
+    event_value: Names = ()
+    """The values that mean an event, where the coding does not say."""
+    id: str | None = None
+    drop: Names = ()
+    """Columns that are no features."""
+    groups: Path | None = None
+    pathway_genes_only: bool = False
+    prepare: Annotated[Names, AfterValidator(_check_steps)] = ()
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The paths that are set, by their keys."""
+        return {key: path for key in ("features", "outcome", "groups") if (path := getattr(self, key))}
+
+    def relative_to(self, folder: Path) -> Self:
+        """The same cohort with its paths taken from `folder`."""
+        return self.model_copy(update={key: folder / path for key, path in self.files.items()})

@@ -1,0 +1,36 @@
+"""What every reader does first, and how it fails."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import BadZipFile
+
+import pyarrow as pa
+
+from hazardbench.errors import UserError
+
+GIB = 2**30
+
+
+@contextmanager
+def reading(path: Path, limit: int) -> Iterator[None]:
+    """Refuse a file that is absent or over `limit` bytes, and turn a library's complaint into a message."""
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    if (size := path.stat().st_size) > limit:
+        raise UserError(f"{path} has {size / GIB:.1f} GiB; the limit for such a file is {limit / GIB:g} GiB.")
+    try:
+        yield
+    except UserError:
+        raise
+    except UnicodeError as error:
+        raise UserError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from error
+    except (OSError, ValueError, csv.Error, BadZipFile) as error:
+        raise UserError(f"{path} cannot be read: {str(error)[:300]}") from error
+
+
+def open_text(path: Path) -> io.TextIOWrapper:
+    """Open UTF-8 text, decompressing it if its name ends in .gz, .bz2 or .zst."""
+    return io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig")

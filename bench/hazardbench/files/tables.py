@@ -1,0 +1,84 @@
+"""One door for every kind of table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from hazardbench.errors import UserError
+from hazardbench.files.cells import is_identifier, tidy
+from hazardbench.files.delimited import header_position, read_delimited
+from hazardbench.files.opening import GIB, reading
+
+SURVSET = "survset:"
+_PEDIGREE = ["FID", "PAT", "MAT", "SEX", "PHENOTYPE"]
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A file, or `survset:NAME`, as columns of numbers or of text, with NaN where a value is missing.
+
+    Rows count from 1 below the header. Column names are as written: they may repeat, or be empty.
+    """
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    decimal = "."
+    if path.name.startswith(SURVSET):
+        table = _read_survset(path.name.removeprefix(SURVSET))
+    else:
+        with reading(path, 4 * GIB):
+            if ".xls" in suffixes:
+                raise UserError(f"{path} is in Excel's old format. Save it as .xlsx.")
+            if ".xlsx" in suffixes:
+                table = _read_excel(path)
+            elif ".parquet" in suffixes:
+                table = _read_parquet(path)
+            else:
+                table, decimal = read_delimited(path)
+    if ".raw" in suffixes and "IID" in table:
+        table = table.drop(columns=_PEDIGREE, errors="ignore")
+    table = _tidied(table, decimal)
+    if table.empty:
+        raise UserError(f"{path} has no rows of data.")
+    return table
+
+
+def _tidied(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
+    table = table.set_axis([str(name).strip() for name in table.columns], axis="columns")
+    table.index = pd.RangeIndex(1, len(table) + 1)
+    for position, (name, dtype) in enumerate(table.dtypes.items()):
+        if not is_numeric_dtype(dtype) or is_identifier(name):
+            table.isetitem(position, tidy(table.iloc[:, position], decimal))
+    present = table.notna().to_numpy()
+    rows, columns = present.any(axis=1), present.any(axis=0) | (table.columns != "")
+    return table if np.all(rows) and np.all(columns) else table.loc[rows, columns]
+
+
+def _read_excel(path: Path) -> pd.DataFrame:
+    """The largest sheet, since a cover page or a legend may come first."""
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+    )
+    cells = max(sheets.values(), key=lambda sheet: sheet.size).fillna("")
+    if cells.empty:
+        return cells
+    start = header_position(cells.head(50).to_numpy().tolist())
+    return cells.iloc[start + 1 :].set_axis(cells.iloc[start], axis="columns").infer_objects()
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    table = pd.read_parquet(path)
+    if isinstance(table.index, pd.RangeIndex) and not table.index.name:
+        return table
+    return table.reset_index(names=[name or "" for name in table.index.names])
+
+
+def _read_survset(name: str) -> pd.DataFrame:
+    try:
+        from SurvSet.data import SurvLoader
+    except ImportError as error:
+        raise UserError('SurvSet\'s data need an extra: pip install "hazardbench[datasets]".') from error
+    loader = SurvLoader()
+    known = loader.df_ds.loc[~loader.df_ds["is_td"], "ds"].tolist()
+    if name not in known:
+        raise UserError(f"SurvSet has no {name!r} with one row a patient. It has {', '.join(known)}.")
+    return loader.load_dataset(name)["df"]
