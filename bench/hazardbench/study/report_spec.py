@@ -1,23 +1,21 @@
-"""A study's `report` table: the tables, figures, claims and text that it asks for beyond the standard ones."""
+"""A study's `report` table: the tables, figures, claims and text that it adds to the standard ones."""
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-Names = Annotated[tuple[str, ...], Field(min_length=1)]
+from hazardbench.study.design import Spec
 
-
-class _Spec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+Names = Annotated[list[str], Field(min_length=1)]
 
 
-class View(_Spec):
-    """A table or figure. Empty `scenarios` or `methods` mean all of them; `methods` are rows, as in "lasso.min"."""
+class View(Spec):
+    """A table or figure. No `scenarios` or `methods` means all; `methods` are rows, as in "lasso.min"."""
 
     name: str
     caption: str = ""
-    scenarios: tuple[str, ...] = ()
-    methods: tuple[str, ...] = ()
+    scenarios: list[str] = []
+    methods: list[str] = []
 
 
 class MetricsTable(View):
@@ -75,7 +73,7 @@ class CalibrationFigure(View):
 
 class ShrinkageFigure(View):
     kind: Literal["shrinkage"]
-    variables: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+    variables: Annotated[list[PositiveInt], Field(min_length=1)]
     """Counted from 1. The first is the one whose effect the scenarios vary."""
 
 
@@ -85,15 +83,15 @@ class PathFigure(View):
     kind: Literal["path"]
 
 
-class Claim(_Spec):
+class Claim(Spec):
     """A statement about `method`, tested against other rows by paired differences, or against bounds."""
 
     text: str
     method: str
     metrics: Names
-    scenarios: tuple[str, ...] = ()
-    better_than: tuple[str, ...] = ()
-    no_worse_than: tuple[str, ...] = ()
+    scenarios: list[str] = []
+    better_than: list[str] = []
+    no_worse_than: list[str] = []
     at_least: float | None = None
     at_most: float | None = None
 
@@ -104,7 +102,7 @@ class Claim(_Spec):
         return self
 
 
-class Text(_Spec):
+class Text(Spec):
     title: str
     body: str
     """Plain text, with an empty line between paragraphs."""
@@ -122,13 +120,13 @@ FigureSpec = (
 )
 
 
-class ReportSpec(_Spec):
+class ReportSpec(Spec):
     title: str = ""
     labels: dict[str, str] = {}
     """What to print for a scenario's, a row's or a metric's name."""
     precision: dict[str, PositiveFloat] = {"tpr": 0.01, "fdr": 0.01, "c_index": 0.002}
-    """The Monte Carlo standard error wanted for each metric; the report says how many replicates that takes."""
-    text: tuple[Text, ...] = ()
-    table: tuple[Annotated[TableSpec, Field(discriminator="kind")], ...] = ()
-    figure: tuple[Annotated[FigureSpec, Field(discriminator="kind")], ...] = ()
-    claim: tuple[Claim, ...] = ()
+    """The Monte Carlo standard error wanted for each metric; the report gives the replicates needed."""
+    text: list[Text] = []
+    table: list[Annotated[TableSpec, Field(discriminator="kind")]] = []
+    figure: list[Annotated[FigureSpec, Field(discriminator="kind")]] = []
+    claim: list[Claim] = []
