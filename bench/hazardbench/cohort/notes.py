@@ -7,7 +7,7 @@ from itertools import islice
 def some(names: Iterable[object], limit: int = 4) -> str:
     """The first few names."""
     first = [str(name) or "(no name)" for name in islice(names, limit + 1)]
-    return ", ".join(first[:limit]) + (", ..." if len(first) > limit else "")
+    return ", ".join(first[:limit]) + (" and more" if len(first) > limit else "")
 
 
 def set_aside(what: str, names: Collection[object]) -> list[str]:

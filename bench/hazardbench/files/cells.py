@@ -7,7 +7,21 @@ from pandas.api.types import is_numeric_dtype
 
 from hazardbench.errors import UserError
 
-MISSING = ("", "NA", "N/A", "#N/A", "NaN", "null", ".", "?", "--", "'--", "not reported", "unknown")
+MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "#N/A",
+    "NaN",
+    "null",
+    ".",
+    "?",
+    "--",
+    "'--",
+    "missing",
+    "not reported",
+    "unknown",
+)
 _MISSING = re.compile("|".join([*map(re.escape, MISSING), r"\[[a-z ]+\]"]), re.IGNORECASE)
 _IDENTIFIER = re.compile(
     r"(.*[\W_])?(id|ids|barcode|uuid)|[\W_]*(sample|patient|subject|case|participant)s?[\W_]?(id|name|no|number)?"

@@ -46,7 +46,7 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, str]:
         arrow_csv.ReadOptions(
             column_names=positions, skip_rows=start + 1, block_size=_BLOCK_BYTES, use_threads=False
         ),
-        arrow_csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
         arrow_csv.ConvertOptions(
             column_types={
                 at: pa.string() for at, name in zip(positions, names, strict=True) if is_identifier(name)
