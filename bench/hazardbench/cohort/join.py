@@ -4,28 +4,28 @@ from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from hazardbench.cohort.columns import find_column, matching_columns
 from hazardbench.cohort.features import from_columns, from_rows, read_features, sample_ids
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.outcome import read_events, read_times
 from hazardbench.cohort.samples import describe, id_columns, labels, patients
-from hazardbench.cohort.spec import CohortSpec
+from hazardbench.cohort.spec import CohortSpec, Sources
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix, read_table
 
 
-def read_sources(spec: CohortSpec, columns: Sequence[str]) -> tuple[Matrix, pd.DataFrame, pd.Series]:
-    """The features, the clinical table and its column of ids."""
-    named = [*spec.time, spec.event, *columns]
+def read_sources(spec: Sources, named: Sequence[str]) -> tuple[Matrix, pd.DataFrame, pd.Series]:
+    """The features, the clinical table that holds the `named` columns, and its column of ids."""
     if spec.outcome is None:
         if spec.features.suffix.lower() == ".bed":
-            raise UserError("A bed file holds no survival times. Name their file with --outcome.")
+            raise UserError("A bed file holds no clinical columns. Name their file with --outcome.")
         table = read_table(spec.features)
         try:
             exclude = [find_column(table, name) for name in [*named, *spec.drop]]
         except UserError as error:
-            raise UserError(f"{error} If the outcome is in another file, name it with --outcome.") from None
+            raise UserError(f"{error} If it is in another file, name it with --outcome.") from None
         ids = sample_ids(table, spec.id)
         matrix = from_columns(table, ids, exclude)
         return matrix, table, pd.Series(matrix.samples, index=table.index, name=ids.name)
@@ -44,7 +44,7 @@ def read_sources(spec: CohortSpec, columns: Sequence[str]) -> tuple[Matrix, pd.D
     return matrix, clinical, ids
 
 
-def _orient(table: pd.DataFrame, known: set[str], spec: CohortSpec, named: Sequence[str]) -> Matrix:
+def _orient(table: pd.DataFrame, known: set[str], spec: Sources, named: Sequence[str]) -> Matrix:
     """Samples lie wherever more of the `known` patients are found: in the header, or in a column."""
     table = table.drop(columns=[find_column(table, name) for name in spec.drop])
     chosen = spec.id if spec.id and matching_columns(table, spec.id) else None
@@ -57,23 +57,26 @@ def _orient(table: pd.DataFrame, known: set[str], spec: CohortSpec, named: Seque
     return from_columns(table, ids, [column for name in named for column in matching_columns(table, name)])
 
 
-def by_patient(
-    spec: CohortSpec, table: pd.DataFrame, ids: pd.Series, columns: Sequence[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each patient's `time` and `event`, and the further columns asked for.
-
-    A patient's rows must agree on the outcome. Of any other column the first value present is taken, a
-    tumour's before normal tissue's.
-    """
-    who = describe(ids.dropna()).set_axis(ids.dropna().index).sort_values(["tissue", "key"], kind="stable")
-    table = table.loc[who.index]
+def outcomes(spec: CohortSpec, table: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
+    """Each patient's `time` and `event`, on which the patient's rows must agree."""
     event = read_events(table[find_column(table, spec.event)], spec.event_value)
-    outcome = pd.DataFrame({"time": read_times(table, spec.time), "event": event}).groupby(who["patient"])
-    torn = outcome.nunique().gt(1).any(axis="columns")
+    rows = _by_patient(pd.DataFrame({"time": read_times(table, spec.time), "event": event}), ids)
+    torn = rows.nunique().gt(1).any(axis="columns")
     if torn.any():
         raise UserError(
             f"Rows of one patient differ in time or event: {some(torn.index[torn])}. Keep one row a patient "
             f"or, if column {ids.name!r} does not hold the ids, name the one that does with --id."
         )
-    further = pd.DataFrame({name: table[find_column(table, name)] for name in columns}, index=table.index)
-    return outcome.first(), further.groupby(who["patient"]).first()
+    return rows.first()
+
+
+def clinical_columns(table: pd.DataFrame, ids: pd.Series, names: Sequence[str]) -> pd.DataFrame:
+    """Each patient's first value present, a tumour's before normal tissue's."""
+    columns = pd.DataFrame({name: table[find_column(table, name)] for name in names}, index=table.index)
+    return _by_patient(columns, ids).first()
+
+
+def _by_patient(table: pd.DataFrame, ids: pd.Series) -> DataFrameGroupBy:
+    ids = ids.dropna()
+    who = describe(ids).set_axis(ids.index).sort_values(["tissue", "key"])
+    return table.loc[who.index].groupby(who["patient"])

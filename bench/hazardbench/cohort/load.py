@@ -1,6 +1,6 @@
 """A cohort, ready to fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sksurv.util import Surv
 
-from hazardbench.cohort.join import by_patient, read_sources
+from hazardbench.cohort.join import clinical_columns, outcomes, read_sources
 from hazardbench.cohort.notes import set_aside
 from hazardbench.cohort.pathways import map_pathways, restrict
 from hazardbench.cohort.samples import describe
 from hazardbench.cohort.spec import CohortSpec
 from hazardbench.errors import UserError
-from hazardbench.records import Indices
+from hazardbench.records import Groups
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Cohort:
     y: NDArray[np.void]
     samples: tuple[str, ...]
     features: tuple[str, ...]
-    groups: Mapping[str, Indices] | None
+    groups: Groups | None
     clinical: pd.DataFrame
     """The further columns that were asked for."""
     normal: NDArray[Any]
@@ -53,8 +53,8 @@ class Cohort:
 
 def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
     """Read and join a cohort's files. The clinical `columns` are kept beside the features, not among them."""
-    matrix, table, ids = read_sources(spec, columns)
-    outcome, clinical = by_patient(spec, table, ids, columns)
+    matrix, table, ids = read_sources(spec, [*spec.time, spec.event, *columns])
+    outcome = outcomes(spec, table, ids)
     notes = [
         f"Read {len(matrix.samples):,} samples and {len(matrix.features):,} features from {spec.features.name}.",
         *matrix.notes,
@@ -89,7 +89,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         samples=tuple(who["sample"]),
         features=features,
         groups=groups,
-        clinical=clinical.loc[who["patient"]].reset_index(drop=True),
+        clinical=clinical_columns(table, ids, columns).loc[who["patient"]].reset_index(drop=True),
         normal=X[normal],
         prepare=spec.prepare,
         notes=tuple(notes),

@@ -18,20 +18,25 @@ def _check_steps(steps: tuple[str, ...]) -> tuple[str, ...]:
     return steps
 
 
-class CohortSpec(BaseModel):
+class Sources(BaseModel):
+    """The files of samples that are to be scored or fitted."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     features: Path
     outcome: Path | None = None
-    """The clinical table, where the features' file does not hold the outcome itself."""
+    """The clinical table, where the features' file does not hold its columns itself."""
+    id: str | None = None
+    drop: Names = ()
+    """Columns that are no features."""
+
+
+class CohortSpec(Sources):
     time: Annotated[Names, Field(min_length=1)]
     """One column, or several of which the first value present is used."""
     event: str
     event_value: Names = ()
     """The values that mean an event, where the coding does not say."""
-    id: str | None = None
-    drop: Names = ()
-    """Columns that are no features."""
     groups: Path | None = None
     pathway_genes_only: bool = False
     prepare: Annotated[Names, AfterValidator(_check_steps)] = ()

@@ -1,6 +1,8 @@
 """What the cells of a table mean: a name, a number or a missing value."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -22,7 +24,8 @@ MISSING = (
     "not reported",
     "unknown",
 )
-_MISSING = re.compile("|".join([*map(re.escape, MISSING), r"\[[a-z ]+\]"]), re.IGNORECASE)
+_PLACEHOLDER = "|".join([*map(re.escape, MISSING), r"\[[a-z ]+\]"])
+_NUMBER_LIKE = r"\W?\d[\d.,\s]*(e[-+]?\d+)?\D{0,6}"
 _IDENTIFIER = re.compile(
     r"(.*[\W_])?(id|ids|barcode|uuid)|[\W_]*(sample|patient|subject|case|participant)s?[\W_]?(id|name|no|number)?"
     r"|(?-i:pid|IID|FID)",
@@ -35,42 +38,52 @@ def is_identifier(name: str) -> bool:
     return not name or _IDENTIFIER.fullmatch(name) is not None
 
 
-def tidy(column: pd.Series, decimal: str) -> pd.Series:
+@dataclass(frozen=True)
+class Marks:
+    """How a file writes its numbers."""
+
+    decimal: str = "."
+    thousands: str = ""
+    """Known only once some cell has shown which mark is the decimal one."""
+
+
+def find_marks(cells: Sequence[str], default: str) -> Marks:
+    """The marks that the cells show. 1,234 and 1.234 show nothing, since they can be read both ways."""
+
+    def evidence(mark: str) -> int:
+        decimal = re.compile(rf"-?(?![1-9]\d{{0,2}}[.,]\d{{3}}$)\d+(\D\d{{3}})*[{mark}]\d+")
+        return sum(bool(decimal.fullmatch(cell)) and cell.count(mark) == 1 for cell in cells)
+
+    commas, points = evidence(","), evidence(".")
+    return Marks(",", ".") if commas > points else Marks(".", ",") if points else Marks(default)
+
+
+def tidy(column: pd.Series, marks: Marks) -> pd.Series:
     """A column that was read as text, trimmed, with placeholders missing, and as numbers if all of it is."""
-    text = column.astype("str").where(column.notna()).str.strip().str.strip('"')
-    text = text.mask(text.str.fullmatch(_MISSING.pattern, case=False, na=False))
+    text = column.astype("str").where(column.notna()).str.normalize("NFKC").str.strip().str.strip('"')
+    text = text.mask(text.str.fullmatch(_PLACEHOLDER, case=False, na=False))
     if is_identifier(str(column.name)):
         return text
-    digits = text.str.replace("\N{MINUS SIGN}", "-")
-    if decimal == ",":  # Swapped, so that 1.234 is no number here.
+    digits = text.str.upper().replace({"TRUE": "1", "FALSE": "0"}).str.replace("\N{MINUS SIGN}", "-")
+    digits = digits.str.replace(rf"(?<=\d)[ {marks.thousands}](?=\d{{3}}\b)", "", regex=True)
+    if marks.decimal == ",":  # Swapped, so that a point makes a cell no number.
         digits = digits.str.translate(str.maketrans(",.", ".,"))
-    digits = digits.str.upper().replace({"TRUE": "1", "FALSE": "0"})
     parsed = pd.to_numeric(digits, errors="coerce")
     return parsed if parsed.count() == text.count() else text
 
 
 def is_quantity(column: pd.Series) -> bool:
     """Whether a column is meant to hold numbers, though some may be mistyped or carry a unit."""
-    if is_numeric_dtype(column):
-        return True
-    return bool(
-        column.dropna().astype("str").str.fullmatch(r"\W?\d[\d.,\s]*(e[-+]?\d+)?\D{0,6}").mean() > 0.5
-    )
+    return is_numeric_dtype(column) or column.dropna().str.fullmatch(_NUMBER_LIKE).mean() > 0.5
 
 
 def numbers(column: pd.Series, remedy: str = "") -> pd.Series:
-    """The column as floats, or a message that names a cell that is no number."""
+    """The column as floats, or a message that names its least number-like cell."""
     if is_numeric_dtype(column):
         return column.astype(float)
-    text = column.dropna().astype("str")
-    parsed = pd.to_numeric(text, errors="coerce")
-    if parsed.notna().all() and not text.str.contains(".", regex=False).any():
-        return pd.to_numeric(column).astype(float)
-    # Name the least number-like cell: with decimal commas, every cell fails to parse here.
-    position = (
-        pd.to_numeric(text.str.replace(",", "."), errors="coerce").isna().add(parsed.isna() * 1).argmax()
-    )
+    text = column.dropna()
+    row = sum(text.str.fullmatch(form) for form in (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")).idxmin()
     raise UserError(
-        f"Column {column.name!r}, row {text.index[position]}: {text.iloc[position]!r} is not a plain number. "
+        f"Column {column.name!r}, row {row}: {text[row]!r} is not a plain number. "
         f"Write numbers with one kind of decimal mark, and without units or thousands separators{remedy}."
     )

@@ -12,22 +12,25 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from hazardbench.errors import UserError
-from hazardbench.files.cells import MISSING, is_identifier
+from hazardbench.files.cells import MISSING, Marks, find_marks, is_identifier
 from hazardbench.files.opening import open_text
 
 SEPARATORS = "\t;,| "
-_HEAD_BYTES = 2**18
+_HEAD_BYTES = 2**16
 _BLOCK_BYTES = 2**26  # Arrow needs a whole line in one block, and is slow on wide files with many blocks.
-_DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
-_DECIMAL_POINT = re.compile(r"-?\d+\.\d+")
 
 
-def read_delimited(path: Path) -> tuple[pd.DataFrame, str]:
-    """The table below the header, and the file's decimal mark."""
+def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
+    """The table below the header, and how the file writes its numbers."""
     with open_text(path) as text:
         lines = [*islice(text, 12), *text.readlines(_HEAD_BYTES)]
     separator = _separator(lines)
-    rows = [[cell.strip() for cell in _split(line, separator)] for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    last_line = []
+    rows = []
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        last_line.append(reader.line_num)
     start = header_position(rows)
     body = [row for row in rows[start + 1 :] if any(row)]
     if not body:
@@ -35,7 +38,7 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, str]:
     names = rows[start]
     if len(body[0]) == len(names) + 1:  # R's write.table leaves the row names without a heading.
         names = ["", *names] if body[0][-1] or body[-1][-1] else [*names, ""]
-    decimal = _decimal_mark([cell for row in body[:200] for cell in row[:200]], separator)
+    marks = find_marks([cell for row in body[:50] for cell in row[:200]], "," if separator == ";" else ".")
 
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
         return "error" if row.text.strip(f"{separator} \t\x1a") and not row.text.startswith("#") else "skip"
@@ -44,7 +47,7 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, str]:
     table = arrow_csv.read_csv(
         path,
         arrow_csv.ReadOptions(
-            column_names=positions, skip_rows=start + 1, block_size=_BLOCK_BYTES, use_threads=False
+            column_names=positions, skip_rows=last_line[start], block_size=_BLOCK_BYTES, use_threads=False
         ),
         arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
         arrow_csv.ConvertOptions(
@@ -52,12 +55,12 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, str]:
                 at: pa.string() for at, name in zip(positions, names, strict=True) if is_identifier(name)
             },
             null_values=MISSING,
-            decimal_point=decimal,
+            decimal_point=marks.decimal,
         ),
     )
     if pa.binary() in table.schema.types:
         raise UnicodeError
-    return table.to_pandas().set_axis(names, axis="columns"), decimal
+    return table.to_pandas().set_axis(names, axis="columns"), marks
 
 
 def header_position(rows: Sequence[Sequence[object]]) -> int:
@@ -71,26 +74,14 @@ def header_position(rows: Sequence[Sequence[object]]) -> int:
     return 0
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "), [])
-
-
 def _separator(lines: Sequence[str]) -> str:
-    """The separator that cuts the most lines into the same number of cells."""
-    sample = [line for line in lines if line.strip() and not line.startswith("#")][-20:]
+    """The separator that the most lines hold equally often outside quotes."""
+    text = "".join(line for line in lines if line.strip() and not line.startswith("#"))
+    unquoted = re.sub(r'"[^"]*"', "", text).split("\n")
 
     def regular_lines(separator: str) -> int:
-        widths = Counter(len(_split(line, separator)) for line in sample if separator in line)
+        counts = Counter(line.count(separator) for line in unquoted if separator in line)
         # The header, which R may write one cell short, counts too.
-        return max(
-            (count + min(widths[width - 1], 1) for width, count in widths.items() if width > 1), default=0
-        )
+        return max((n + min(counts[count - 1], 1) for count, n in counts.items()), default=0)
 
     return max(SEPARATORS, key=regular_lines)
-
-
-def _decimal_mark(cells: Sequence[str], separator: str) -> str:
-    """A comma where the cells show one. 1,234 alone shows nothing, except in R's and Excel's semicolon files."""
-    commas = sum(bool(_DECIMAL_COMMA.fullmatch(cell)) for cell in cells)
-    points = sum(bool(_DECIMAL_POINT.fullmatch(cell)) for cell in cells)
-    return "," if commas > points or (separator == ";" and not points) else "."

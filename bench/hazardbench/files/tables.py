@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hazardbench.errors import UserError
-from hazardbench.files.cells import is_identifier, tidy
+from hazardbench.files.cells import Marks, is_identifier, tidy
 from hazardbench.files.delimited import header_position, read_delimited
 from hazardbench.files.opening import GIB, reading
 
@@ -21,7 +21,7 @@ def read_table(path: Path) -> pd.DataFrame:
     Rows count from 1 below the header. Column names are as written: they may repeat, or be empty.
     """
     suffixes = [suffix.lower() for suffix in path.suffixes]
-    decimal = "."
+    marks = Marks()
     if path.name.startswith(SURVSET):
         table = _read_survset(path.name.removeprefix(SURVSET))
     else:
@@ -33,21 +33,21 @@ def read_table(path: Path) -> pd.DataFrame:
             elif ".parquet" in suffixes:
                 table = _read_parquet(path)
             else:
-                table, decimal = read_delimited(path)
+                table, marks = read_delimited(path)
     if ".raw" in suffixes and "IID" in table:
         table = table.drop(columns=_PEDIGREE, errors="ignore")
-    table = _tidied(table, decimal)
+    table = _tidied(table, marks)
     if table.empty:
         raise UserError(f"{path} has no rows of data.")
     return table
 
 
-def _tidied(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
+def _tidied(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
     table = table.set_axis([str(name).strip() for name in table.columns], axis="columns")
     table.index = pd.RangeIndex(1, len(table) + 1)
     for position, (name, dtype) in enumerate(table.dtypes.items()):
         if not is_numeric_dtype(dtype) or is_identifier(name):
-            table.isetitem(position, tidy(table.iloc[:, position], decimal))
+            table.isetitem(position, tidy(table.iloc[:, position], marks))
     present = table.notna().to_numpy()
     rows, columns = present.any(axis=1), present.any(axis=0) | (table.columns != "")
     return table if np.all(rows) and np.all(columns) else table.loc[rows, columns]
