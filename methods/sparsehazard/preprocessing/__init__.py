@@ -1,0 +1,28 @@
+"""The papers' preparation as scikit-learn transformers. What a step learns is plain arrays.
+
+A missing value is NaN, or `MISSING_GENOTYPE` in an int8 matrix.
+"""
+
+from sparsehazard.preprocessing.filters import (
+    ColumnFilter,
+    CoxScreen,
+    ExpressionFilter,
+    FoldChangeFilter,
+    VariationFilter,
+    ZeroShareFilter,
+)
+from sparsehazard.preprocessing.step import MISSING_GENOTYPE
+from sparsehazard.preprocessing.transforms import LogTransform, MeanImputer, RankTransform
+
+__all__ = [
+    "MISSING_GENOTYPE",
+    "ColumnFilter",
+    "CoxScreen",
+    "ExpressionFilter",
+    "FoldChangeFilter",
+    "LogTransform",
+    "MeanImputer",
+    "RankTransform",
+    "VariationFilter",
+    "ZeroShareFilter",
+]

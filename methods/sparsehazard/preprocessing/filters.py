@@ -1,0 +1,192 @@
+"""Steps that drop columns and change no value."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sparsehazard.arrays import Floats, Mask, Matrix
+from sparsehazard.inputs import check_choice, check_number, check_outcome, check_vector, find_columns, require
+from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.preprocessing.step import (
+    Step,
+    blocks,
+    by_column,
+    fill_with_mean,
+    observed_mean,
+    read_columns,
+)
+from sparsehazard.screening import TESTS, block_width, screen
+
+
+class ColumnFilter(SelectorMixin, Step):
+    """After a fit, `support_` marks the columns kept. `transform` keeps the matrix's type, int8 included."""
+
+    support_: Mask
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = self._read(X, reset=True)
+        self._require_unlogged(X)
+        self.support_ = self._choose(X)
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        kept = self.get_support()
+        return self._read(X, reset=False)[:, kept]
+
+    def _choose(self, X: Matrix) -> Mask:
+        raise NotImplementedError
+
+    def _get_support_mask(self) -> Mask:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags
+
+
+class ExpressionFilter(ColumnFilter):
+    """Keeps the genes whose mean is at least `minimum` (Tang et al. 2019)."""
+
+    def __init__(self, minimum: float = 10.0) -> None:
+        self.minimum = minimum
+
+    def _choose(self, X: Matrix) -> Mask:
+        check_number("minimum", self.minimum, 0)
+        return by_column(observed_mean, X) >= self.minimum
+
+
+class ZeroShareFilter(ColumnFilter):
+    """Keeps the genes that are zero in at most the share `maximum` of their samples (Tang et al. 2019)."""
+
+    def __init__(self, maximum: float = 0.3) -> None:
+        self.maximum = maximum
+
+    def _choose(self, X: Matrix) -> Mask:
+        check_number("maximum", self.maximum, 0, 1)
+        share = by_column(lambda block: observed_mean(np.where(np.isnan(block), np.nan, block == 0)), X)
+        return share <= self.maximum
+
+
+class VariationFilter(ColumnFilter):
+    """Keeps the genes whose coefficient of variation is above that `quantile` of all (Tang et al. 2019)."""
+
+    def __init__(self, quantile: float = 0.2) -> None:
+        self.quantile = quantile
+
+    def _choose(self, X: Matrix) -> Mask:
+        def of_block(block: Floats) -> Floats:
+            mean = observed_mean(block)
+            return np.sqrt(observed_mean((block - mean) ** 2)) / np.where(mean > 0, mean, np.inf)
+
+        check_number("quantile", self.quantile, 0, 1)
+        variation = by_column(of_block, X)
+        return variation > np.quantile(variation, self.quantile)
+
+
+class FoldChangeFilter(ColumnFilter):
+    """Keeps the genes that differ, either way, from the `normal` samples (Duan et al. 2018).
+
+    `normal` has X's columns in X's order. Samples are first scaled to one depth, by their median ratio to the
+    genes' geometric means. `log2_fold_change_` then compares mean + 1, and `q_value_` is Welch's test on
+    log2(x + 1), adjusted by Benjamini and Hochberg.
+    """
+
+    def __init__(self, normal: Any = None, fold_change: float = 2.0, fdr: float = 0.01) -> None:
+        self.normal = normal
+        self.fold_change = fold_change
+        self.fdr = fdr
+
+    def _choose(self, X: Matrix) -> Mask:
+        check_number("fold_change", self.fold_change, 1)
+        check_number("fdr", self.fdr, 0, 1)
+        require(
+            np.ndim(self.normal) == 2 and min(X.shape[0], np.shape(self.normal)[0]) > 1,
+            "the fold-change filter needs at least two normal samples and two tumours",
+        )
+        normal = self._read(self.normal, reset=False)
+        self._require_unlogged(normal)
+        both = np.vstack([fill_with_mean(read_columns(part, slice(None))) for part in (X, normal)])
+        logs = np.log(both[:, both.all(axis=0)])
+        if logs.size:
+            both /= np.exp(np.median(logs - logs.mean(axis=0), axis=1))[:, None]
+        groups = np.split(both + 1, [X.shape[0]])
+        self.log2_fold_change_ = np.log2(groups[0].mean(axis=0) / groups[1].mean(axis=0))
+        summaries = [(g.mean(axis=0), g.std(axis=0, ddof=1), len(g)) for g in map(np.log2, groups)]
+        p_value = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=False).pvalue
+        self.q_value_ = stats.false_discovery_control(np.nan_to_num(p_value, nan=1.0))
+        return (np.abs(self.log2_fold_change_) > np.log2(self.fold_change)) & (self.q_value_ < self.fdr)
+
+
+class CoxScreen(ColumnFilter):
+    """Keeps the columns whose own Cox model has a p-value under `p_value` (Duan et al. 2018), or the `top` best.
+
+    Each model also holds the `unpenalized` columns, which are always kept, and the `covariates` given to `fit`.
+    A missing value counts as its column's mean. `test` is "wald", "likelihood-ratio" or "score". After a fit,
+    `coef_`, `standard_error_`, `p_value_` and `converged_` have one entry a column.
+    """
+
+    def __init__(
+        self,
+        p_value: float = 0.005,
+        *,
+        top: int | None = None,
+        test: str = "wald",
+        unpenalized: Any = None,
+        ties: str = "efron",
+    ) -> None:
+        self.p_value = p_value
+        self.top = top
+        self.test = test
+        self.unpenalized = unpenalized
+        self.ties = ties
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        covariates: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
+        check_number("p_value", self.p_value, 0, 1)
+        check_number("top", 1 if self.top is None else self.top, 1, whole=True)
+        check_choice("test", self.test, TESTS)
+        X = self._read(X, reset=True)
+        n, p = X.shape
+        outcome = check_outcome(y, sample_weight, strata, entry, offset)
+        require(len(y) == n, f"X has {n} rows and y has {len(y)}")
+        require(outcome.weight[outcome.event].any(), "y has no events: every row is censored")
+        names = pd.Index(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        always = find_columns("unpenalized", self.unpenalized, p, names)
+        extra = [] if covariates is None else np.atleast_2d(np.transpose(covariates))
+        Z = np.column_stack(
+            [fill_with_mean(read_columns(X, always)), *(check_vector("a covariate", z, n) for z in extra)]
+        )
+        filled = (fill_with_mean(block) for _, block in blocks(X, block_width(*Z.shape)))
+        fits = screen(CoxLikelihood(outcome, self.ties), filled, Z)
+        self.coef_, self.standard_error_, self.converged_ = fits.coef, fits.standard_error, fits.converged
+        self.p_value_ = fits.p_value(self.test)
+        if self.top is None:
+            self.support_ = self.p_value_ < self.p_value
+        else:
+            ranked = np.argsort(-fits.statistic(self.test), kind="stable")
+            self.support_ = np.isin(np.arange(p), ranked[: self.top]) & (self.p_value_ < 1)
+        self.support_[always] = True
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = False
+        tags.target_tags.required = True
+        return tags

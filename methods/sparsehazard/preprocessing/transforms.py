@@ -1,0 +1,79 @@
+"""Steps that change values and keep every column."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sparsehazard.arrays import Floats, Matrix
+from sparsehazard.inputs import check_number, require
+from sparsehazard.preprocessing.step import Step, blocks, by_column, observed_mean, read_columns
+
+
+class ValueTransform(OneToOneFeatureMixin, TransformerMixin, Step):
+    """Maps each value by what was learned of its column. Genotypes and float32 come out as float32."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._learn(self._read(X, reset=True))
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        X = self._read(X, reset=False)
+        result = np.empty_like(X, dtype=np.result_type(X.dtype, np.float32))
+        for columns, block in blocks(X):
+            result[:, columns] = self._map(block, columns)
+        return result
+
+    def _learn(self, X: Matrix) -> None:
+        pass
+
+    def _map(self, block: Floats, columns: slice) -> Floats:
+        raise NotImplementedError
+
+
+class LogTransform(ValueTransform):
+    """log2(x + pseudocount). It learns nothing."""
+
+    def __init__(self, pseudocount: float = 1.0) -> None:
+        self.pseudocount = pseudocount
+
+    def _map(self, block: Floats, columns: slice) -> Floats:
+        check_number("pseudocount", self.pseudocount, 0)
+        low = np.any(block <= -self.pseudocount, axis=0)
+        require(
+            not low.any(),
+            f"log2(x + {self.pseudocount:g}) is not defined for all of column "
+            f"{self._column_name(columns.start + low.argmax())}: is it logged or centred already?",
+        )
+        return np.log2(block + self.pseudocount)
+
+
+class RankTransform(ValueTransform):
+    """The share of a column's training values that lie below x, with equal ones counting a half.
+
+    `sorted_` holds the training values, rows by columns, with the missing last. Missing values stay missing.
+    """
+
+    def _learn(self, X: Matrix) -> None:
+        self.sorted_ = np.sort(read_columns(X, slice(None)), axis=0)
+
+    def _map(self, block: Floats, columns: slice) -> Floats:
+        known = self.sorted_[:, columns]
+        twice = [
+            column.searchsorted(values, "left") + column.searchsorted(values, "right")
+            for column, values in zip(np.ascontiguousarray(known.T), block.T, strict=True)
+        ]
+        count = np.maximum(np.sum(~np.isnan(known), axis=0), 1)
+        return np.where(np.isnan(block), np.nan, np.transpose(twice) / (2 * count))
+
+
+class MeanImputer(ValueTransform):
+    """Fills a missing value with its column's training mean, `mean_`, which is 0 if none was observed."""
+
+    def _learn(self, X: Matrix) -> None:
+        self.mean_ = by_column(observed_mean, X)
+
+    def _map(self, block: Floats, columns: slice) -> Floats:
+        return np.where(np.isnan(block), self.mean_[columns], block)
