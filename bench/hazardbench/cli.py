@@ -7,7 +7,7 @@ import typer
 
 from hazardbench.errors import UserError
 
-COMMANDS = ("run", "report", "check", "replay", "fit", "predict", "list", "init", "simulate")
+COMMANDS = ("run", "report", "check", "fit", "predict", "list", "init", "probe", "simulate", "replay")
 
 app = typer.Typer(
     help="Compare variable selection methods for survival data, and analyse cohorts with them.",

@@ -1,6 +1,6 @@
 """The records that flow from scenarios through methods to metrics."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,15 +9,26 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
+Groups = Mapping[str, Indices]
 
 
 @dataclass(frozen=True)
 class Split:
-    """Disjoint row numbers of a replicate, and the folds on which every method tunes (one id a training row)."""
+    """Disjoint row numbers of a replicate, and the folds that all methods tune on (one id a training row)."""
 
     train: Indices
     test: Indices
     folds: Indices
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A split's matrices after a preparation that was learned on its training rows."""
+
+    train: Floats
+    test: Floats
+    columns: Indices
+    """The replicate's column that each of these came from."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +41,15 @@ class Replicate:
     splits: tuple[Split, ...]
     truth: Floats | None = None
     """True log hazard ratios, one a column. A real cohort has none."""
-    groups: Mapping[str, Indices] | None = None
+    groups: Groups | None = None
     features: tuple[str, ...] | None = None
+    unpenalized: tuple[int, ...] = ()
+    prepare: Callable[[Split], Prepared] | None = None
 
 
 @dataclass(frozen=True)
 class Fit:
-    """What a method made of one split. Each part is optional, and a metric applies where its parts are there."""
+    """What a method made of one split. Each part is optional: a metric applies where its parts are."""
 
     coef: Floats | None = None
     """Log hazard ratios, one for each column of the replicate."""

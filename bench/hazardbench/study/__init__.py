@@ -1,6 +1,6 @@
 """Study files: what they may say, and how they are read."""
 
-from hazardbench.study.loading import load_study, narrow, pick, shipped_studies
+from hazardbench.study.loading import load_study, narrow, pick, pick_one, shipped_studies
 from hazardbench.study.messages import unknown
 from hazardbench.study.spec import Generated, MethodSpec, Scenario, Simulation, Study, Validation
 
@@ -14,6 +14,7 @@ __all__ = [
     "load_study",
     "narrow",
     "pick",
+    "pick_one",
     "shipped_studies",
     "unknown",
 ]

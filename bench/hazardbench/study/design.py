@@ -11,7 +11,7 @@ Range = Annotated[list[PositiveInt], Field(min_length=2, max_length=2)]
 
 
 class Spec(BaseModel):
-    """A table of a study file. It is strict, so that `n = true` or `p = "1,000"` is never read as a number."""
+    """A table of a study file. It is strict, so that `n = true` or `p = "1,000"` is never a number."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
@@ -23,8 +23,8 @@ class Layout(Spec):
     """
 
     size: PositiveInt | None = None
-    overlap: int = Field(0, ge=0)
-    ranges: list[Range] | None = Field(None, min_length=1)
+    overlap: int = Field(default=0, ge=0)
+    ranges: list[Range] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _check_layout(self) -> Self:
@@ -73,9 +73,9 @@ class Genotypes(Spec):
     """Allele counts from two haplotypes, each an AR block of normals cut at the minor allele's frequency."""
 
     kind: Literal["genotypes"]
-    rho: float = Field(0.8, gt=-1, lt=1)
+    rho: float = Field(default=0.8, gt=-1, lt=1)
     block: PositiveInt = 50
-    maf: list[Annotated[float, Field(gt=0, le=0.5)]] = Field([0.05, 0.5], min_length=2, max_length=2)
+    maf: list[Annotated[float, Field(gt=0, le=0.5)]] = Field(default=[0.05, 0.5], min_length=2, max_length=2)
 
 
 class Plasmode(Spec):
@@ -84,6 +84,7 @@ class Plasmode(Spec):
     kind: Literal["file"]
     path: File
     standardize: bool = True
+    genes_in_rows: bool | None = None
 
 
 Covariates = Annotated[
@@ -110,7 +111,7 @@ class Effects(Spec):
     """Log hazard ratios: given `values`, or `count` random ones, normal with `sd` or plus or minus `size`."""
 
     values: list[float] | None = None
-    count: int | None = Field(None, ge=0)
+    count: int | None = Field(default=None, ge=0)
     sd: PositiveFloat | None = None
     size: PositiveFloat | None = None
     at: list[PositiveInt] | None = None
@@ -157,7 +158,7 @@ class Times(Spec):
 
 class Censoring(Spec):
     kind: Literal["uniform", "exponential", "random-rate", "fixed", "none"]
-    rate: float | None = Field(None, ge=0, le=0.95)
+    rate: float | None = Field(default=None, ge=0, le=0.95)
     """The expected share of censored rows."""
 
     @model_validator(mode="after")

@@ -53,9 +53,11 @@ def expand(entries: list[Table], noun: str) -> list[Table]:
     expanded: list[Table] = []
     for entry in entries:
         name, vary = entry["name"], entry.pop("vary", {})
-        grid = dict(_flatten(vary)) if isinstance(vary, dict) else {"": None}
+        grid: Table = dict(_flatten(vary)) if isinstance(vary, dict) else {"": None}
         if not all(isinstance(values, list) and values for values in grid.values()):
-            raise UserError(f"{noun} {name!r}: vary takes a list of values for each key: {{ p = [100, 500] }}")
+            raise UserError(
+                f"{noun} {name!r}: vary takes a list of values for each key: {{ p = [100, 500] }}"
+            )
         total = len(expanded) + math.prod(map(len, grid.values()))
         if total > MAX_ENTRIES:
             raise UserError(f"{noun} {name!r}: vary makes {total:,} {noun}s; the limit is {MAX_ENTRIES:,}")

@@ -31,7 +31,9 @@ def load_study(source: str | Path, settings: Sequence[str] = ()) -> Study:
     if not path.is_file():
         shipped = shipped_studies()
         if str(source) not in shipped:
-            raise UserError(f"there is no file {source}, and it is an {unknown('study', str(source), shipped)}")
+            raise UserError(
+                f"there is no file {source}, and it is an {unknown('study', str(source), shipped)}"
+            )
         path = shipped[str(source)]
     try:
         raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -51,7 +53,9 @@ def narrow(
     kept = pick(study.scenarios, scenarios, "scenario")
     return study.model_copy(
         update={
-            "scenarios": [one.model_copy(update={"replicates": None}) for one in kept] if replicates else kept,
+            "scenarios": [one.model_copy(update={"replicates": None}) for one in kept]
+            if replicates
+            else kept,
             "methods": pick(study.methods, methods, "method"),
             "replicates": replicates or study.replicates,
         }
@@ -64,6 +68,13 @@ def pick(entries: list[E], names: Sequence[str], noun: str) -> list[E]:
         if not any(entry.is_called(name) for entry in entries):
             raise UserError(unknown(noun, name, (n for entry in entries for n in (entry.family, entry.name))))
     return [entry for entry in entries if not names or any(map(entry.is_called, names))]
+
+
+def pick_one(entries: list[E], name: str | None, noun: str) -> E:
+    found = pick(entries, [name] if name else [], noun)
+    if len(found) > 1:
+        raise UserError(f"choose one with --{noun}: {', '.join(entry.name for entry in found)}")
+    return found[0]
 
 
 def _resolve(raw: Table, folder: Path, settings: Sequence[str]) -> Study:
@@ -90,5 +101,7 @@ def _anchor(value: Any, folder: Path) -> Any:
     if isinstance(value, list):
         return [_anchor(item, folder) for item in value]
     if isinstance(value, BaseModel):
-        return value.model_copy(update={key: _anchor(getattr(value, key), folder) for key in value.model_fields_set})
+        return value.model_copy(
+            update={key: _anchor(getattr(value, key), folder) for key in value.model_fields_set}
+        )
     return value

@@ -29,7 +29,7 @@ class Entry(Spec):
     description: str = ""
     family: str = ""
     """The name in the study file, before `vary`."""
-    varied: dict[str, JsonValue] = {}
+    varied: dict[str, JsonValue] = Field(default_factory=dict)
     """The values that `vary` gave this entry."""
 
     def is_called(self, name: str) -> bool:
@@ -39,7 +39,7 @@ class Entry(Spec):
 class _Scenario(Entry):
     replicates: PositiveInt | None = None
     """Replaces the study's number. `Study.replicates_of` gives the one that holds."""
-    tuning_folds: int = Field(10, ge=2)
+    tuning_folds: int = Field(default=10, ge=2)
     stratify: bool = True
 
 
@@ -47,7 +47,7 @@ class Simulation(_Scenario):
     """Simulated outcomes, on simulated covariates or on rows of a real matrix."""
 
     n: int = Field(ge=4)
-    n_test: int = Field(100, ge=2)
+    n_test: int = Field(default=100, ge=2)
     p: PositiveInt | None = None
     covariates: Covariates = Independent(kind="independent")
     groups: Groups = Groups()
@@ -82,16 +82,16 @@ class Generated(_Scenario):
     """Data from a user's function, `module:name`."""
 
     generator: str
-    params: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue] = Field(default_factory=dict)
     n: int = Field(ge=4)
-    n_test: int = Field(100, ge=2)
+    n_test: int = Field(default=100, ge=2)
 
 
 class Validation(_Scenario):
     """A real cohort. Each replicate is one repeat of `folds`-fold pre-validation."""
 
     data: CohortSpec
-    folds: int = Field(10, ge=2)
+    folds: int = Field(default=10, ge=2)
     permute: bool = False
     """Shuffle the outcomes afresh in each replicate, so that nothing can be predicted."""
 
@@ -114,8 +114,10 @@ Scenario = Annotated[
 class MethodSpec(Entry):
     use: str
     """A built-in's name, `module:name` in Python, or `file.R:name`."""
-    params: dict[str, JsonValue] = {}
-    scenarios: list[str] | None = Field(None, min_length=1)
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    record: list[Annotated[str, Field(pattern=r"^\w+(\[[1-9]\d*\])?$")]] = Field(default_factory=list)
+    """Fitted attributes to keep as metrics: `s0` is `s0_`, `prior_scale[5]` the fifth of `prior_scale_`."""
+    scenarios: list[str] | None = Field(default=None, min_length=1)
     """Run only on these scenarios, named with or without what `vary` adds."""
 
     def runs_on(self, scenario: Scenario) -> bool:
@@ -124,15 +126,15 @@ class MethodSpec(Entry):
 
 class Study(Spec):
     name: str = Field(min_length=1)
-    seed: int = Field(1, ge=0)
+    seed: int = Field(default=1, ge=0)
     replicates: PositiveInt = 100
     aims: str = ""
     reference: str | None = None
     """The method row that paired differences are taken against."""
     published: File | None = None
-    metrics: list[str] | None = Field(None, min_length=1)
+    metrics: list[str] | None = Field(default=None, min_length=1)
     """Names or import paths. None stands for `metrics.DEFAULT`."""
-    time_limit: PositiveFloat = Field(3600.0, le=1e6)
+    time_limit: PositiveFloat = Field(default=3600.0, le=1e6)
     """Seconds that one fit may take."""
     report: ReportSpec = ReportSpec()
     scenarios: list[Scenario] = Field(alias="scenario", min_length=1)

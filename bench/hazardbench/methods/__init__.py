@@ -1,0 +1,7 @@
+"""Methods: the built-ins, users' own, and the one door through which all are fitted."""
+
+from hazardbench.methods.builtins import BUILTINS, Builtin, row_name
+from hazardbench.methods.door import Method, fit_split
+from hazardbench.methods.resolving import describe, method_key, resolve
+
+__all__ = ["BUILTINS", "Builtin", "Method", "describe", "fit_split", "method_key", "resolve", "row_name"]

@@ -1,0 +1,134 @@
+"""One job: a method on a replicate, fitted and scored. This is all that a worker does."""
+
+import errno
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+from hazardbench import metrics, plugins
+from hazardbench.errors import UserError
+from hazardbench.methods import Method, fit_split, method_key, resolve
+from hazardbench.records import Fit, Replicate
+from hazardbench.runner.stopwatch import Alarm, Stopwatch
+from hazardbench.scenarios import Streams, make_replicate
+from hazardbench.store.database import ERROR, NOT_CONVERGED, OK, Outcome
+from hazardbench.store.packing import pack, unpack
+from hazardbench.study import MethodSpec, Scenario
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the jobs of a run share."""
+
+    seed: int
+    folder: Path
+    time_limit: float
+    metrics: tuple[str, ...]
+    metrics_key: str
+
+    @property
+    def curves(self) -> bool:
+        """Whether survival curves are needed. They are larger than all else in a fit."""
+        return "ibs" in self.metrics
+
+
+@dataclass(frozen=True)
+class Job:
+    """It holds no data: a worker draws the replicate from the seed."""
+
+    settings: Settings
+    scenario: Scenario
+    scenario_key: str
+    method: MethodSpec
+    method_key: str
+    replicate: int
+    stored: bytes | None = None
+    """Fits from an earlier run, which only need scoring."""
+
+    def outcome(self, status: str, message: str = "") -> Outcome:
+        keys = self.scenario_key, self.method_key, self.replicate
+        settings = self.settings
+        return Outcome(
+            *keys,
+            status,
+            message,
+            settings.time_limit,
+            settings.curves,
+            settings.metrics_key,
+            fits=self.stored,
+        )
+
+
+_methods: dict[str, Method] = {}
+_drawn: dict[tuple[str, int], Replicate] = {}
+
+
+def work(job: Job, alarm: Alarm) -> Outcome:
+    """A method's failure is an outcome. Only what would fail every job is raised."""
+    method = _load(job)
+    try:
+        replicate = _draw(job)
+        job = replace(job, stored=job.stored or pack(fit(job, method, replicate, alarm)))
+        return score(job, replicate)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
+        return job.outcome(ERROR, f"{type(error).__name__}: {error}"[:2000])
+
+
+def fit(job: Job, method: Method, replicate: Replicate, alarm: Alarm) -> dict[str, list[Fit]]:
+    streams = Streams.of(job.scenario, job.settings.seed, job.replicate)
+    rows: dict[str, list[Fit]] = {}
+    for number, split in enumerate(replicate.splits):
+        with Stopwatch(alarm, job.settings.time_limit) as watch:
+            fits = fit_split(method, replicate, split, streams.integer(f"fit {number}"), job.settings.curves)
+        for suffix, one in fits.items():
+            rows.setdefault(suffix, []).append(replace(one, extras={"seconds": watch.seconds, **one.extras}))
+    return rows
+
+
+def score(job: Job, replicate: Replicate) -> Outcome:
+    """Fits are scored as they are stored, so that it makes no difference when a metric is added."""
+    scores = {}
+    for suffix, fits in unpack(job.stored or b"").items():
+        values = metrics.evaluate(replicate, fits, job.settings.metrics)
+        for name in fits[0].extras:
+            combine: Callable[[list[float]], float] = sum if name == "seconds" else fmean
+            values.setdefault(name, combine([one.extras[name] for one in fits if name in one.extras]))
+        scores[suffix] = (OK if all(one.converged for one in fits) else NOT_CONVERGED, values)
+    if all(status == OK for status, _ in scores.values()):
+        return replace(job.outcome(OK), scores=scores)
+    return replace(job.outcome(NOT_CONVERGED, "The fit stopped before it converged."), scores=scores)
+
+
+def load_metrics(settings: Settings) -> None:
+    for name in settings.metrics:
+        if name not in metrics.METRICS:
+            plugins.load(name, settings.folder)
+
+
+def _load(job: Job) -> Method:
+    if job.method_key not in _methods:
+        load_metrics(job.settings)
+        method = resolve(job.method, job.settings.folder)
+        if method_key(job.method, job.settings.folder) != job.method_key:
+            raise UserError(
+                f"A worker found other code for the method {job.method.name!r} than the run began with. "
+                "Run again if you edited it; on a cluster, give every machine the same files and versions."
+            )
+        _methods[job.method_key] = method
+    return _methods[job.method_key]
+
+
+def _draw(job: Job) -> Replicate:
+    """The last replicate is kept, since the next job is often another method on it."""
+    key = job.scenario_key, job.replicate
+    if key not in _drawn:
+        _drawn.clear()
+        replicate = make_replicate(job.scenario, job.settings.seed, job.replicate, job.settings.folder)
+        for array in (replicate.X, replicate.y, replicate.truth):
+            if array is not None:
+                array.flags.writeable = False
+        _drawn[key] = replicate
+    return _drawn[key]

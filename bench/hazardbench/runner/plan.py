@@ -1,0 +1,115 @@
+"""What a study asks for, and which of it the store still lacks."""
+
+import platform
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hazardbench import metrics, plugins
+from hazardbench.errors import UserError
+from hazardbench.methods import BUILTINS, describe, method_key, row_name
+from hazardbench.runner.job import Job, Settings
+from hazardbench.scenarios import Survey
+from hazardbench.store.database import NOT_CONVERGED, OK, TIMEOUT, Contents, Store
+from hazardbench.study import MethodSpec, Scenario, Study, Validation, unknown
+
+DONE, TO_SCORE, TO_FIT = range(3)
+_LIBRARIES = ("hazardbench", "numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-survival")
+
+
+def settings_of(study: Study) -> Settings:
+    names = tuple(study.metrics or metrics.DEFAULT)
+    for name in names:
+        if ":" not in name and name not in metrics.METRICS:
+            raise UserError(f"metrics: {unknown('metric', name, metrics.METRICS)}")
+    modules = sorted({metrics.__name__, *(name.partition(":")[0] for name in names if ":" in name)})
+    code = [plugins.code_digest(module, study.folder) for module in modules]
+    return Settings(study.seed, study.folder, study.time_limit, names, plugins.digest(names, code))
+
+
+def goes_with(method: MethodSpec, scenario: Scenario) -> bool:
+    return method.runs_on(scenario) and not (
+        isinstance(scenario, Validation) and describe(method).needs_truth
+    )
+
+
+def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) -> Contents:
+    cells = [(s.name, m.name) for s, m in product(study.scenarios, study.methods) if goes_with(m, s)]
+    if not cells:
+        raise UserError("None of the chosen methods runs on any of the chosen scenarios.")
+    suffixes = {
+        method.name: list(BUILTINS[method.use].rows if method.use in BUILTINS else ())
+        for method in study.methods
+    }
+    rows = Counter(row_name(name, suffix) for name, known in suffixes.items() for suffix in known or [""])
+    if clash := next((row for row, count in rows.items() if count > 1), None):
+        raise UserError(f"Two methods have a row named {clash!r}; rename one.")
+    return Contents(
+        study=study,
+        scenario_keys={name: survey.key for name, survey in surveys.items()},
+        method_keys={method.name: method_key(method, study.folder) for method in study.methods},
+        metrics_key=settings.metrics_key,
+        cells=cells,
+        suffixes=suffixes,
+        versions={"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+    )
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """One scenario's missing work, at a byte a fit. Identical scenarios, and methods, count once."""
+
+    scenario: Scenario
+    key: str
+    methods: dict[str, MethodSpec]
+    needs: NDArray[np.int8]
+    """Replicates by methods."""
+
+    def jobs(self, store: Store, settings: Settings) -> Iterator[list[Job]]:
+        """Each replicate's jobs."""
+        for row in np.flatnonzero(self.needs.any(axis=1)):
+            replicate, jobs = int(row) + 1, []
+            for need, (key, method) in zip(self.needs[row], self.methods.items(), strict=True):
+                if need != DONE:
+                    stored = store.stored_fits(self.key, key, replicate) if need == TO_SCORE else None
+                    jobs.append(Job(settings, self.scenario, self.key, method, key, replicate, stored))
+            yield jobs
+
+
+def backlogs(store: Store, contents: Contents, settings: Settings, retry: bool) -> list[Backlog]:
+    study, found = contents.study, []
+    scenarios = {scenario.name: scenario for scenario in study.scenarios}
+    counts: dict[str, dict[str, int]] = {}
+    for scenario, method in contents.cells:
+        wanted = counts.setdefault(contents.scenario_keys[scenario], {})
+        key = contents.method_keys[method]
+        wanted[key] = max(wanted.get(key, 0), study.replicates_of(scenarios[scenario]))
+    scenario_of = {key: scenarios[name] for name, key in contents.scenario_keys.items()}
+    method_of = {contents.method_keys[method.name]: method for method in study.methods}
+    for scenario_key, wanted in counts.items():
+        needs = np.full((max(wanted.values()), len(wanted)), DONE, dtype=np.int8)
+        for column, (key, count) in enumerate(wanted.items()):
+            needs[:count, column] = TO_FIT
+            columns = "replicate, status, time_limit, curves, metrics, fits IS NOT NULL"
+            for replicate, *stored in store.rows(columns, scenario_key, key, count):
+                needs[replicate - 1, column] = _need(settings, retry, *stored)
+        found.append(
+            Backlog(scenario_of[scenario_key], scenario_key, {k: method_of[k] for k in wanted}, needs)
+        )
+    return found
+
+
+def _need(
+    settings: Settings, retry: bool, status: str, limit: float, curves: bool, key: str, fitted: bool
+) -> int:
+    again = retry and status not in (OK, NOT_CONVERGED)
+    if not fitted:
+        return TO_FIT if again or (status == TIMEOUT and limit < settings.time_limit) else DONE
+    if again or key != settings.metrics_key:
+        return TO_FIT if not curves and settings.curves else TO_SCORE
+    return DONE

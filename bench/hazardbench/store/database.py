@@ -1,0 +1,154 @@
+"""The results file: one SQLite row for each fit of a method to a replicate, found by content, not name."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from hazardbench.errors import UserError
+from hazardbench.study import Study
+
+FILE = "results.sqlite"
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"hzrd")
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE contents (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL);
+CREATE TABLE fits (
+    scenario TEXT, method TEXT, replicate INTEGER, status TEXT, message TEXT, time_limit REAL,
+    curves INTEGER, metrics TEXT, scores TEXT, fits BLOB,
+    PRIMARY KEY (scenario, method, replicate)
+);
+COMMIT;
+"""
+
+OK, NOT_CONVERGED, ERROR, CRASHED, TIMEOUT = "ok", "not-converged", "error", "crashed", "timeout"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A row of the table `fits`. `scenario`, `method` and `metrics` are keys."""
+
+    scenario: str
+    method: str
+    replicate: int
+    status: str
+    message: str
+    time_limit: float
+    curves: bool
+    """Whether survival curves were asked for."""
+    metrics: str
+    scores: dict[str, tuple[str, dict[str, float]]] = field(default_factory=dict)
+    """Each row's status and metrics, by its suffix."""
+    fits: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What the last run asked for, and so which stored rows are current. The others are kept for later."""
+
+    study: Study
+    scenario_keys: dict[str, str]
+    method_keys: dict[str, str]
+    metrics_key: str
+    cells: list[tuple[str, str]]
+    """The names of each scenario and method that go together."""
+    suffixes: dict[str, list[str]]
+    """Each method's rows, as far as they are known before it has run."""
+    versions: dict[str, str]
+
+
+class Store:
+    """An open results file. Each write is a transaction of its own, and any thread may make it."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._turn = threading.Lock()
+
+    def save(self, outcome: Outcome) -> None:
+        row = vars(outcome) | {"scores": json.dumps(outcome.scores)}
+        self._one(f"INSERT OR REPLACE INTO fits VALUES ({', '.join(f':{name}' for name in row)})", row)
+
+    def stored_fits(self, scenario: str, method: str, replicate: int) -> bytes:
+        query = "SELECT fits FROM fits WHERE scenario = ? AND method = ? AND replicate = ?"
+        return self._one(query, (scenario, method, replicate))
+
+    def rows(self, columns: str, scenario: str, method: str, replicates: int) -> Iterator[Any]:
+        where = "scenario = ? AND method = ? AND replicate <= ?"
+        query = f"SELECT {columns} FROM fits WHERE {where} ORDER BY replicate"
+        return self._connection.execute(query, (scenario, method, replicates))
+
+    def set_contents(self, contents: Contents) -> None:
+        study = contents.study.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        self._one(
+            "INSERT OR REPLACE INTO contents VALUES (1, ?)", [json.dumps(vars(contents) | {"study": study})]
+        )
+
+    def contents(self) -> Contents:
+        if not (text := self._one("SELECT json FROM contents", ())):
+            raise UserError("No study has been run into this folder yet.")
+        parts = json.loads(text)
+        return Contents(**parts | {"study": Study.model_validate_json(json.dumps(parts["study"]))})
+
+    def _one(self, query: str, values: Any) -> Any:
+        with self._turn:
+            return next(self._connection.execute(query, values), [None])[0]
+
+
+@contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system lifts the lock however its process ends."""
+    directory.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(directory.resolve() / ".hazardbench-lock", timeout=0, is_singleton=True).acquire()
+    except Timeout:
+        raise UserError(
+            f"Another run is writing into {directory}. Wait for it, or use another folder."
+        ) from None
+    with held:
+        yield
+
+
+@contextmanager
+def open_store(directory: Path, write: bool = False) -> Iterator[Store]:
+    path = directory / FILE
+    if not (write or path.is_file()):
+        raise UserError(f"{directory} holds no results: there is no {FILE} in it.")
+    try:
+        with closing(
+            sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
+        ) as link:
+            _check_format(link, path, write)
+            if write:
+                link.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            yield Store(link)
+            if write:
+                with suppress(sqlite3.OperationalError):  # Without its log it opens from a read-only folder.
+                    link.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+    except sqlite3.OperationalError as error:
+        advice = " Finished fits are kept. Free some space if the disk is full, and run again." * write
+        raise UserError(f"Cannot use {path}: {error}.{advice}") from error
+    except sqlite3.DatabaseError as error:
+        raise UserError(f"Cannot use {path}: {error}. Move it, or use another folder.") from error
+
+
+def _check_format(link: sqlite3.Connection, path: Path, write: bool) -> None:
+    if write and not link.execute("SELECT 1 FROM sqlite_master").fetchall():
+        link.executescript(_SCHEMA)
+    application, version = link.execute(
+        "SELECT * FROM pragma_application_id, pragma_user_version"
+    ).fetchall()[0]
+    if application != _APPLICATION:
+        raise UserError(f"{path} is not a results file of hazardbench. Move it, or use another folder.")
+    if version > FORMAT:
+        raise UserError(
+            f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade hazardbench."
+        )
