@@ -1,8 +1,26 @@
 """Sparse estimators for survival data, in scikit-learn's style."""
 
+from sparsehazard.classical import CoxPH
 from sparsehazard.concordance import concordance
 from sparsehazard.folds import make_folds
+from sparsehazard.grouped import GroupCox, SparseGroupCox
 from sparsehazard.inputs import InputError
+from sparsehazard.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
 from sparsehazard.likelihood import partial_likelihood
+from sparsehazard.spike_slab import GroupSpikeSlabCox
 
-__all__ = ["InputError", "concordance", "make_folds", "partial_likelihood"]
+__all__ = [
+    "CoxAdaptiveLasso",
+    "CoxElasticNet",
+    "CoxLasso",
+    "CoxMCP",
+    "CoxPH",
+    "CoxSCAD",
+    "GroupCox",
+    "GroupSpikeSlabCox",
+    "InputError",
+    "SparseGroupCox",
+    "concordance",
+    "make_folds",
+    "partial_likelihood",
+]

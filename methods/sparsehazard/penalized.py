@@ -1,0 +1,147 @@
+"""What the penalised Cox estimators share: a lambda path, its cross-validation, and the choice of one model."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from sparsehazard.arrays import Floats
+from sparsehazard.base import Data, SurvivalModel, centred_risk
+from sparsehazard.baseline import estimate_baseline
+from sparsehazard.folds import training_masks
+from sparsehazard.inputs import check_choice, check_number, check_vector
+from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.penalties import Form, Weights
+from sparsehazard.solver.design import Design
+from sparsehazard.solver.driver import Solver
+from sparsehazard.tuning import Path, follow_path
+
+RULES = ("min", "1se")
+MOST_LAMBDAS = 10_000
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class TunedCox(SurvivalModel):
+    """A Cox model chosen from a path by cross-validated partial likelihood (CVPL).
+
+    Parameters
+    ----------
+    cv : a number of folds, a scikit-learn splitter, one fold id a row, or None to fit the path untuned and keep
+        its last model.
+    stratify, random_state : how folds are drawn when `cv` is a number.
+    ties : "efron" or "breslow".
+    unpenalized : columns that are always in the model, by position or name.
+    tol : a fit stops when no optimality condition is violated by more than this share of lambda.
+    max_iter : the most sweeps in one solve.
+
+    Attributes
+    ----------
+    coef_path_ : columns by steps of the path.
+    cvpl_path_, cvpl_se_path_, violation_path_, converged_path_ : one value a step.
+    cvpl_, violation_ : those of the chosen step. `cvpl_` was maximised, so it is optimistic.
+    converged_ : whether every fold converged up to one step past the best.
+    """
+
+    cv: Any = 10
+    stratify: bool = True
+    random_state: Any = 0
+    ties: str = "efron"
+    unpenalized: Any = None
+    tol: float = 1e-3
+    max_iter: int = 2000
+
+    def _likelihood(self, data: Data, repeats: int = 1) -> CoxLikelihood:
+        check_number("tol", self.tol, 1e-16, 1)
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        training = training_masks(
+            self.cv, data.outcome, stratify=self.stratify, random_state=self.random_state, repeats=repeats
+        )
+        return CoxLikelihood(data.outcome, self.ties, training)
+
+    def _keep_path(self, path: Path, mean: Floats) -> None:
+        self.mean_ = mean
+        self.coef_path_, self.cvpl_path_, self.cvpl_se_path_ = path.coef_matrix(), path.cvpl, path.cvpl_se
+        self.violation_path_, self.converged_path_ = np.array(path.violations), np.array(path.solved)
+        self.converged_ = path.trusted()
+        if not self.converged_:
+            message = f"{type(self).__name__} did not converge within max_iter={self.max_iter} in every fold"
+            warnings.warn(f"{message}; converged_path_ shows where", ConvergenceWarning, stacklevel=4)
+
+    def _model_at(self, step: int, path: Path, data: Data) -> dict[str, Any]:
+        """The attributes of the model at one step of the kept path."""
+        coef = self.coef_path_[:, step].copy()
+        selected = coef != 0
+        selected[data.unpenalized] = False
+        return {
+            "coef_": coef,
+            "selected_": selected,
+            "baseline_": estimate_baseline(path.likelihood, centred_risk(data.X, self.mean_, coef)),
+            "cvpl_": float(self.cvpl_path_[step]),
+            "violation_": path.violations[step],
+        }
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class PenalizedCox(TunedCox):
+    """Minimises -pl / n + penalty along a path of lambda. A subclass says what the penalty is, in `_penalty`.
+
+    Parameters
+    ----------
+    lambdas : values to solve, every one of them. By default there are `n_lambdas`, evenly spaced in their logarithm
+        from the smallest that selects nothing down to `lambda_min_ratio` of it. That path ends where a fold
+        saturates, and with `early_stop` once CVPL has clearly passed its peak.
+    rule : "min" keeps the best CVPL, "1se" the largest lambda within one standard error of it.
+
+    Attributes
+    ----------
+    lambdas_, lambda_ : the values solved, largest first, and the one chosen.
+    """
+
+    lambdas: Any = None
+    rule: str = "min"
+    n_lambdas: int = 100
+    lambda_min_ratio: float | None = None
+    early_stop: bool = True
+
+    def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
+        raise NotImplementedError
+
+    def _default_ratio(self, n: int, p: int) -> float:
+        return 0.01 if n < p else 1e-4
+
+    def _grid(self, data: Data) -> Callable[[float], Floats]:
+        """The lambdas to solve, given the largest useful one."""
+        if self.lambdas is not None:
+            given = -np.sort(-check_vector("lambdas", self.lambdas, low=0))
+            check_number("the number of lambdas", given.size, 1, MOST_LAMBDAS)
+            return lambda _: given
+        check_number("n_lambdas", self.n_lambdas, 1, MOST_LAMBDAS, whole=True)
+        ratio = self._default_ratio(*data.X.shape) if self.lambda_min_ratio is None else self.lambda_min_ratio
+        check_number("lambda_min_ratio", ratio, 1e-12, 1)
+        return lambda largest: largest * ratio ** np.linspace(0, 1, self.n_lambdas)
+
+    def _fit(self, data: Data) -> None:
+        check_choice("rule", self.rule, RULES)
+        grid = self._grid(data)
+        likelihood = self._likelihood(data)
+        solver = Solver(likelihood, *self._penalty(data, likelihood), self.tol, self.max_iter)
+        complete = self.lambdas is not None
+        path = follow_path(solver, grid(solver.lambda_max), complete=complete, early_stop=self.early_stop)
+        self._keep_path(path, solver.design.mean)
+        self.lambdas_, self.n_iter_ = np.array(path.values), int(solver.state.sweeps.sum())
+        steps = {rule: path.choose(rule) for rule in RULES}
+        self._models = {
+            rule: self._model_at(step, path, data) | {"lambda_": path.values[step]}
+            for rule, step in steps.items()
+        }
+        vars(self).update(self._models[self.rule])
+
+    def with_rule(self, rule: str) -> Self:
+        """The model that another rule picks from the same path, without fitting again."""
+        check_is_fitted(self, "coef_")
+        check_choice("rule", rule, RULES)
+        return self._copy_with(self._models[rule] | {"rule": rule})

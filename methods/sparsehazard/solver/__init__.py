@@ -1,0 +1,1 @@
+"""The one solver of the penalised Cox models: all folds in lockstep, each on a small working set."""

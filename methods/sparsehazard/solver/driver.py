@@ -1,0 +1,171 @@
+"""The solver's outer loop: solve on working sets, then let one matrix product show what they missed."""
+
+import copy
+from typing import Self
+
+import numpy as np
+
+from sparsehazard.arrays import Floats, Indices, Mask
+from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.penalties import Form, Weights
+from sparsehazard.solver.descent import Task
+from sparsehazard.solver.design import Design
+from sparsehazard.solver.lockstep import State, admit, all_rows_likelihood, solve_folds, store_gradients
+
+_OUT_OF_REACH = 1e100  # a lambda at which only unpenalised columns enter
+_LONGEST_STEP = 0.8  # a longer step down would let most columns into the working sets
+
+
+class Solver:
+    """Minimises -pl / (total weight) + penalty in every fold of `likelihood`, from one lambda to the next.
+
+    `factors` has a row for each fold, and may be changed between solves. A new solver stands at the model of the
+    unpenalised columns alone, and `lambda_max` is the smallest lambda at which that model solves fold 0.
+    """
+
+    def __init__(
+        self,
+        likelihood: CoxLikelihood,
+        design: Design,
+        form: Form,
+        factors: Weights,
+        tol: float,
+        max_iter: int,
+    ) -> None:
+        self.likelihood, self.design, self.form, self.factors = likelihood, design, form, factors
+        self.tol, self.max_iter = float(tol), int(max_iter)
+        (n_folds, n), m = likelihood.weight.shape, design.layout.column.size
+        self.folds = np.arange(n_folds)
+        self.state = State(
+            coef=np.zeros((n_folds, m)),
+            earlier=np.zeros((n_folds, m)),
+            gradient=np.zeros((n_folds, m)),
+            member=np.zeros((n_folds, m), dtype=bool),
+            eta=np.tile(likelihood.offset, (n_folds, 1)),
+            residual=np.zeros((n_folds, n)),
+            pl=np.full(n_folds, -np.inf),
+            violation=np.zeros(n_folds),
+            sweeps=np.zeros(n_folds, dtype=np.intp),
+        )
+        self._slopes = Weights(np.empty(m), np.empty(design.layout.sizes.size))
+        self._wanted = np.zeros(design.X.shape[1], dtype=bool)
+        self._step = 0.0
+        self.violation = np.zeros(n_folds)
+        """Each fold's largest violation of the optimality conditions, as a share of lambda."""
+        self._converge(_OUT_OF_REACH, 0.01 * design.unit, self.folds)
+        self.lam = self.lambda_max = self._find_lambda_max()
+
+    @property
+    def converged(self) -> Mask:
+        return self.violation <= self.tol
+
+    def solve(self, lam: float, folds: Indices | None = None) -> None:
+        """Move `folds` (all by default) to their solutions at `lam`."""
+        folds = self.folds if folds is None else folds
+        smallest = 1e-4 * self.lambda_max
+        while self.lam * _LONGEST_STEP > max(lam, smallest):
+            self._advance(self.lam * 0.85, folds, max(self.lam, smallest) * max(0.01 / self.tol, 1))
+        self._advance(lam, folds, np.clip(lam, smallest, self.lambda_max))
+
+    def copy(self) -> Self:
+        """A solver at the same point, which moves on by itself."""
+        twin = copy.copy(self)
+        twin.state, twin.factors, twin.violation = copy.deepcopy((self.state, self.factors, self.violation))
+        return twin
+
+    def restart(self, coef: Floats, fold: int) -> None:
+        """Put one fold at the given latent coefficients, which must not belong to orthonormal groups."""
+        columns, state, order = self.design.columns, self.state, self.likelihood.order
+        state.coef[fold] = state.earlier[fold] = coef
+        used = np.flatnonzero(coef)
+        column = columns.column[used]
+        self.design.load(np.unique(column[columns.slot[column] < 0]))
+        values = (
+            self.design.columns.pool[columns.slot[column], : order.size] - columns.mean[fold, column, None]
+        )
+        state.eta[fold] = self.likelihood.offset + (coef[used] * columns.scale[fold, column]) @ values
+        state.pl[fold], self._step = -np.inf, 0.0
+
+    def held_out(self) -> Floats:
+        """Each fold's term of CVPL: pl of all rows less pl of its training rows (Tang's equation 12)."""
+        everyone = all_rows_likelihood(self.likelihood.sets, self.likelihood.scratch, self.state.eta[1:])
+        return everyone - self.state.pl[1:]  # type: ignore[no-any-return]
+
+    def _advance(self, lam: float, folds: Indices, unit: float) -> None:
+        step = self.lam - min(lam, self.lambda_max)
+        momentum = min(step / self._step, 2.0) if step > 0 and self._step > 0 else 0.0
+        if not momentum and step:
+            self.state.earlier[:] = self.state.coef
+        # A strong rule: the further lambda moves, the further an idle column's gradient may have moved too.
+        reach = 0.99 - 0.6 * min(step / lam, 0.25) if step > 0 and lam > 0 else 0.98
+        self._converge(lam, unit, folds, reach, momentum)
+        self.lam, self._step = min(lam, self.lambda_max), step
+
+    def _converge(
+        self, lam: float, unit: float, folds: Indices, reach: float = 1.0, momentum: float = 0.0
+    ) -> None:
+        likelihood, state = self.likelihood, self.state
+        unit = max(unit, 1e-13 * self.design.unit / self.tol)  # no sum of doubles is more exact
+        task = Task(self.form, float(lam), float(self.tol * unit), self.max_iter, float(momentum))
+        self._admit(lam, -1.0, reach, folds)
+        while folds.size:
+            solve_folds(
+                task,
+                likelihood.sets,
+                likelihood.order,
+                likelihood.scratch,
+                self.design.columns,
+                self.factors,
+                state,
+                folds,
+            )
+            store_gradients(self.design.columns, state, folds, self.design.products(state.residual[folds]))
+            outside = self._admit(lam, task.tol, reach, folds)
+            self.violation[folds] = np.maximum(state.violation[folds], outside) / unit
+            folds, task = folds[outside > task.tol], task._replace(momentum=0.0)
+
+    def _admit(self, lam: float, tol: float, reach: float, folds: Indices) -> Floats:
+        outside = np.empty(folds.size)
+        columns = self.design.columns
+        admit(
+            self.form,
+            float(lam),
+            tol,
+            reach,
+            columns,
+            self.factors,
+            self.state,
+            folds,
+            self._slopes,
+            self._wanted,
+            outside,
+        )
+        missing = self._wanted.nonzero()[0]
+        if missing.size:
+            self.design.load(missing)
+            self._wanted[missing] = False
+        return outside
+
+    def _find_lambda_max(self) -> float:
+        """Bisect on the optimality conditions, which serves every penalty."""
+        design, state, first = self.design, self.state, self.folds[:1]
+
+        def bisect(low: float, high: float, precision: float) -> float:
+            while high > low * (1 + precision):
+                middle = np.sqrt(low * high)
+                low, high = (
+                    (middle, high) if self._admit(middle, np.inf, 1.0, first)[0] > 0 else (low, middle)
+                )
+            return float(high)
+
+        rough = bisect(1e-12 * design.unit, 1e12 * design.unit, 1e-4)
+        if rough < 2e-12 * design.unit:  # nothing is left to explain
+            return design.unit
+        # Single precision found the columns that enter first. Their exact gradients settle the value.
+        self._admit(rough, -1.0, 0.999, first)
+        products = design.products(state.residual[:1]).astype(np.float64)
+        leading = design.layout.column[state.member[0]]
+        products[0, leading] = state.residual[0] @ design.exact(leading)
+        store_gradients(design.columns, state, first, products)
+        self._admit(_OUT_OF_REACH, -1.0, 1.0, first)
+        return bisect(0.999 * rough, 1.001 * rough, 1e-10)

@@ -1,0 +1,176 @@
+"""One pass of descent over a working set, on a quadratic that bounds the loss's curvature at the current point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsehazard.arrays import Floats, Indices
+from sparsehazard.jit import leaf
+from sparsehazard.penalties import Weights, soft
+
+
+class WorkingSet(NamedTuple):
+    """One fold's share of `Columns`: only the coefficients in play, and only the blocks that have one."""
+
+    pool: Floats
+    slot: Indices
+    mean: Floats
+    scale: Floats
+    spread: Floats
+    bounds: Indices
+    sizes: Indices
+    whiten: Floats
+    whiten_at: Indices
+    factors: Weights
+
+
+class Quadratic(NamedTuple):
+    """The loss near eta: -residual @ move + curvature @ move**2 / 2. `sweep` adds its steps to `move`."""
+
+    residual: Floats
+    curvature: Floats
+    move: Floats
+    slopes: Weights
+    ridge: float
+    bound: Floats
+    """Each block's curvature, raised whenever a step shows it to be too low."""
+    rows: Floats
+    work: Floats
+    """Working memory: a vector over the rows, and four over the coefficients."""
+
+
+@leaf
+def _sums(ws: WorkingSet, j: int, model: Quadratic) -> tuple[float, float, float]:
+    """For column j: minus the gradient before the sweep, the same after the steps so far, and the curvature."""
+    x, mean, scale = ws.pool[ws.slot[j]], ws.mean[j], ws.scale[j]
+    start = moved = second = 0.0
+    for i in range(x.size):
+        centred = x[i] - mean
+        weighted = centred * model.curvature[i]
+        start += centred * model.residual[i]
+        moved += weighted * model.move[i]
+        second += weighted * centred
+    return start * scale, (start - moved) * scale, second * scale * scale
+
+
+@leaf
+def _add_column(ws: WorkingSet, j: int, step: float, out: Floats) -> None:
+    x, mean, step = ws.pool[ws.slot[j]], ws.mean[j], step * ws.scale[j]
+    for i in range(x.size):
+        out[i] += step * (x[i] - mean)
+
+
+@leaf
+def whiten_gradient(matrix: Floats, gradient: Floats) -> None:
+    """Multiply by a block's lower triangular matrix, in place."""
+    size = gradient.size
+    for j in range(size - 1, -1, -1):
+        row, total = matrix[j * size :], 0.0
+        for i in range(j + 1):
+            total += row[i] * gradient[i]
+        gradient[j] = total
+
+
+@leaf
+def add_predictor(ws: WorkingSet, g: int, steps: Floats, out: Floats) -> None:
+    """Add to `out` the change in eta from block g's `steps`, which are overwritten."""
+    start = ws.bounds[g]
+    if ws.whiten_at[g] >= 0:
+        for j in range(steps.size):
+            step = steps[j]
+            if step != 0.0:
+                row = ws.whiten[ws.whiten_at[g] + j * steps.size :]
+                steps[j] = 0.0
+                for i in range(j + 1):
+                    steps[i] += step * row[i]
+    for j in range(steps.size):
+        if steps[j] != 0.0:
+            _add_column(ws, start + j, steps[j], out)
+
+
+@leaf
+def _excess(gradient: float, coef: float, slope: float) -> float:
+    """How far a coefficient is from its optimality condition."""
+    return abs(soft(gradient, slope) if coef == 0.0 else gradient - np.copysign(slope, coef))
+
+
+@leaf
+def _coordinate_steps(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, pull: float) -> float:
+    """Coordinate descent. Away from zero a group's norm lies under a ridge, whose strength is `pull`."""
+    violation = 0.0
+    for j in range(ws.bounds[g], ws.bounds[g + 1]):
+        start, gradient, second = _sums(ws, j, model)
+        old, slope, ridge = coef[j], model.slopes.single[j], pull + model.ridge * ws.factors.single[j]
+        violation = max(violation, _excess(start - ridge * old, old, slope))
+        second = max(second, 1e-12 * ws.spread[j] ** 2, 1e-300)
+        coef[j] = soft(second * old + gradient, slope) / (second + ridge)
+        if coef[j] != old:
+            _add_column(ws, j, coef[j] - old, model.move)
+    return violation
+
+
+@leaf
+def _block_step(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, norm: float) -> float:
+    """A proximal gradient step on a whole block, which can take it to zero or away from it."""
+    first, size = ws.bounds[g], ws.bounds[g + 1] - ws.bounds[g]
+    old, slopes, slope = coef[first:], model.slopes.single[first:], model.slopes.block[g]
+    start, gradient, new, steps = (
+        model.work[0, :size],
+        model.work[1, :size],
+        model.work[2],
+        model.work[3, :size],
+    )
+    for j in range(size):
+        start[j], gradient[j], _ = _sums(ws, first + j, model)
+    if ws.whiten_at[g] >= 0:
+        whiten_gradient(ws.whiten[ws.whiten_at[g] :], start)
+        whiten_gradient(ws.whiten[ws.whiten_at[g] :], gradient)
+    pull, square = slope / norm if norm > 0.0 else 0.0, 0.0
+    for j in range(size):
+        square += _excess(start[j] - pull * old[j], old[j], slopes[j]) ** 2
+    violation = np.sqrt(square) - (0.0 if norm > 0.0 else slope)
+
+    for _ in range(30):
+        bound, square, length = model.bound[g], 0.0, 0.0
+        for j in range(size):
+            new[j] = soft(bound * old[j] + gradient[j], slopes[j])
+            square += new[j] ** 2
+        shrink = (1.0 - slope / np.sqrt(square)) / bound if square > slope * slope else 0.0
+        for j in range(size):
+            new[j] *= shrink
+            steps[j] = new[j] - old[j]
+            length += steps[j] ** 2
+        if length == 0.0:
+            break
+        rows, met = model.rows, 0.0
+        for i in range(rows.size):
+            rows[i] = 0.0
+        add_predictor(ws, g, steps, rows)
+        for i in range(rows.size):
+            met += model.curvature[i] * rows[i] ** 2
+        if met <= 1.6 * bound * length:  # any factor under 2 makes it a descent
+            for i in range(rows.size):
+                model.move[i] += rows[i]
+            for j in range(size):
+                old[j] = new[j]
+            break
+        model.bound[g] = met / length
+    return violation / np.sqrt(size) if ws.whiten_at[g] >= 0 else violation
+
+
+@leaf
+def sweep(ws: WorkingSet, model: Quadratic, coef: Floats) -> float:
+    """Update `coef`, and return the optimality violation of the point that the sweep started from."""
+    violation = 0.0
+    for g in range(ws.sizes.size):
+        block, square = coef[ws.bounds[g] : ws.bounds[g + 1]], 0.0
+        for j in range(block.size):
+            square += block[j] ** 2
+        norm, slope = np.sqrt(square), model.slopes.block[g]
+        # Single coordinates cope better with correlation, until the norm's own curvature outweighs the loss's.
+        if ws.whiten_at[g] < 0 and slope <= norm * model.bound[g]:
+            worst = _coordinate_steps(ws, g, model, coef, slope / norm if slope > 0.0 else 0.0)
+        else:
+            worst = _block_step(ws, g, model, coef, norm)
+        violation = max(violation, worst)
+    return violation

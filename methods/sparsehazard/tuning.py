@@ -1,0 +1,113 @@
+"""The one path driver and the one cross-validation."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sparsehazard.arrays import Floats, Indices, Mask
+from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.solver.driver import Solver
+
+PATIENCE = 10
+
+
+def saturated_likelihood(likelihood: CoxLikelihood) -> Floats:
+    """The bound that pl approaches in each fold. It is 0 without ties and weights."""
+    sets = likelihood.sets
+    _, first, tie = np.unique(sets.before, return_index=True, return_inverse=True)
+    denominator = np.add.reduceat(sets.share, first, axis=1)[:, tie] * (1 - sets.fraction)
+    return -np.sum(sets.share * np.log(np.where(sets.share > 0, denominator, 1.0)), axis=1)  # type: ignore[no-any-return]
+
+
+@dataclass
+class Path:
+    """The fit on all rows and the folds' scores at each value of a tuning parameter, sparsest first."""
+
+    likelihood: CoxLikelihood
+    n_columns: int
+    values: list[float] = field(default_factory=list)
+    coefs: list[tuple[Indices, Floats]] = field(default_factory=list)
+    held_out: list[Floats] = field(default_factory=list)
+    violations: list[float] = field(default_factory=list)
+    solved: list[bool] = field(default_factory=list)
+    """Whether every fold converged."""
+
+    def record(self, value: float, solver: Solver, at: int | None = None) -> None:
+        at = len(self.values) if at is None else at
+        coef = solver.design.coefficients(solver.state.coef[0])
+        used = coef.nonzero()[0]
+        self.values.insert(at, value)
+        self.coefs.insert(at, (used, coef[used]))
+        self.held_out.insert(at, solver.held_out())
+        self.violations.insert(at, float(solver.violation[0]))
+        self.solved.insert(at, bool(solver.converged.all()))
+
+    @property
+    def tuned(self) -> bool:
+        return len(self.likelihood.weight) > 1
+
+    @property
+    def cvpl(self) -> Floats:
+        """Summed over the folds, and averaged over any repeats. NaN without cross-validation."""
+        if not self.tuned:
+            return np.full(len(self.values), np.nan)
+        events = self._held_out_events()
+        return np.sum(self.held_out, axis=1) * self.likelihood.sets.event_weight[0].sum() / events.sum()  # type: ignore[no-any-return]
+
+    @property
+    def cvpl_se(self) -> Floats:
+        """The standard error of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8."""
+        if not self.tuned:
+            return self.cvpl
+        events, bound = self._held_out_events(), saturated_likelihood(self.likelihood)
+        per_event = (np.array(self.held_out) - (bound[0] - bound[1:])) / events
+        share = events / events.sum()
+        variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / (events.size - 1)
+        return np.sqrt(variance) * self.likelihood.sets.event_weight[0].sum()  # type: ignore[no-any-return]
+
+    def _held_out_events(self) -> Floats:
+        events = self.likelihood.sets.event_weight.sum(axis=1)
+        return events[0] - events[1:]  # type: ignore[no-any-return]
+
+    def choose(self, rule: str = "min") -> int:
+        """The best solved step, or the sparsest within a standard error of it. Untuned, the last solved step."""
+        usable: Mask = np.array(self.solved) | (not any(self.solved))
+        if not self.tuned:
+            return int(usable.nonzero()[0][-1])
+        score = np.where(usable, self.cvpl, -np.inf)
+        best = int(score.argmax())
+        return best if rule == "min" else int(np.argmax(score >= score[best] - self.cvpl_se[best]))
+
+    def trusted(self) -> bool:
+        """Whether the best step was chosen among solved ones: all up to it, and the one after."""
+        return all(self.solved[: self.choose() + 2] if self.tuned else self.solved)
+
+    def coef_matrix(self) -> Floats:
+        """Columns by steps."""
+        matrix = np.zeros((len(self.values), self.n_columns))
+        for row, (used, values) in zip(matrix, self.coefs, strict=True):
+            row[used] = values
+        return matrix.T
+
+
+def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: bool) -> Path:
+    """Solve at each of the falling `lambdas`.
+
+    Unless `complete`, the path ends where a fold saturates or fails to converge, and with `early_stop` also once
+    CVPL has clearly passed its peak.
+    """
+    path = Path(solver.likelihood, solver.design.mean.size)
+    bound = saturated_likelihood(solver.likelihood)
+    saturation = bound - 0.01 * (bound - solver.state.pl)
+    scores: list[float] = []
+    for lam in lambdas:
+        solver.solve(lam)
+        path.record(float(lam), solver)
+        if complete:
+            continue
+        if np.any(solver.state.pl > saturation) or not path.solved[-1]:
+            break
+        scores.append(path.held_out[-1].sum())
+        if early_stop and path.tuned and len(scores) - np.argmax(scores) > PATIENCE:
+            break
+    return path
