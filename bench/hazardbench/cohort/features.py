@@ -13,8 +13,9 @@ from hazardbench.cohort.columns import is_outcome
 from hazardbench.cohort.notes import set_aside
 from hazardbench.cohort.samples import BARCODE, canonical, id_columns, labels
 from hazardbench.errors import UserError
-from hazardbench.files import MISSING_GENOTYPE, Matrix, read_bed, read_table
+from hazardbench.files import Matrix, read_bed, read_table
 from hazardbench.files.cells import is_identifier, is_quantity, numbers
+from sparsehazard.preprocessing import MISSING_GENOTYPE, MeanImputer
 
 _GENE_LABEL = re.compile(r".*(gene|symbol|entrez|ensembl|probe|feature|transcript|id_ref).*", re.IGNORECASE)
 _ANNOTATION = re.compile(r".*entrez.*|(gene.?)?(chr|chrom|chromosome|start|end|strand|length)", re.IGNORECASE)
@@ -35,9 +36,7 @@ def load_matrix(path: Path, *, genes_in_rows: bool | None = None) -> Matrix:
         return from_columns(table, sample_ids(table))
 
     matrix = read_features(path, from_table)
-    X = as_floats(matrix.X)
-    observed = np.ma.masked_invalid(X)
-    return replace(matrix, X=np.where(observed.mask, observed.mean(axis=0).filled(0), X))
+    return replace(matrix, X=MeanImputer().fit_transform(matrix.X))
 
 
 def read_features(path: Path, from_table: Callable[[pd.DataFrame], Matrix]) -> Matrix:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from hazardbench.cohort.steps import parse_step
+from hazardbench.cohort.steps import parse_steps
 
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
@@ -13,8 +13,7 @@ Names = Annotated[
 
 
 def _check_steps(steps: tuple[str, ...]) -> tuple[str, ...]:
-    for step in steps:
-        parse_step(step)
+    parse_steps(steps)
     return steps
 
 

@@ -1,13 +1,66 @@
-"""The preparation steps that a study or `fit` can name."""
+"""The preparation steps that a study or `fit` can name, written `name`, `name:value` or `name:key=value,...`."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from hazardbench.errors import UserError
+from sparsehazard import preprocessing
 
-STEPS: dict[str, Any] = {}
+# Each step's class and its settings. A bare value goes to the first.
+STEPS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "expression": (preprocessing.ExpressionFilter, ("minimum",)),
+    "zeros": (preprocessing.ZeroShareFilter, ("maximum",)),
+    "variation": (preprocessing.VariationFilter, ("quantile",)),
+    "fold-change": (preprocessing.FoldChangeFilter, ("fold_change", "fdr")),
+    "log": (preprocessing.LogTransform, ("pseudocount",)),
+    "rank": (preprocessing.RankTransform, ()),
+    "impute": (preprocessing.MeanImputer, ()),
+    "screen": (preprocessing.CoxScreen, ("p_value", "top", "test")),
+}
 
 
-def parse_step(text: str) -> Any:
-    if text not in STEPS:
-        raise UserError(f"There is no preparation step {text!r}.")
-    return STEPS[text]()
+@dataclass(frozen=True)
+class Step:
+    name: str
+    settings: dict[str, Any]
+
+    def build(self) -> Any:
+        return STEPS[self.name][0](**self.settings)
+
+
+def parse_steps(texts: Sequence[str]) -> list[Step]:
+    """The steps to run, which always include `impute`."""
+    steps = [*map(_parse, texts)]
+    names = [step.name for step in steps]
+    if "fold-change" in names and {"log", "rank"} & set(names[: names.index("fold-change")]):
+        raise UserError("The step fold-change needs unlogged values: put it before log and rank.")
+    if "impute" not in names:
+        return [*steps, Step("impute", {})]
+    # The screen fills in means by itself, a block at a time. Imputing after it gives the same values,
+    # and never turns all genotypes into floats.
+    at = names.index("impute")
+    if names[at + 1 : at + 2] == ["screen"]:
+        steps.insert(at, steps.pop(at + 1))
+    return steps
+
+
+def _parse(text: str) -> Step:
+    name, _, given = (part.strip() for part in text.partition(":"))
+    if name not in STEPS:
+        raise UserError(f"There is no preparation step {name!r}. Choose from {', '.join(STEPS)}.")
+    keys, settings = STEPS[name][1], {}
+    for setting in filter(None, given.split(",")):
+        key, _, value = (part.strip() for part in setting.rpartition("="))
+        if not keys or (key and key not in keys):
+            raise UserError(f"In {text!r}: the step {name} takes {' and '.join(keys) or 'no setting'}.")
+        settings[key or keys[0]] = _value(value)
+    return Step(name, settings)
+
+
+def _value(text: str) -> int | float | str:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text

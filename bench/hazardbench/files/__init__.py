@@ -2,7 +2,7 @@
 
 from hazardbench.files.gene_sets import read_gene_sets
 from hazardbench.files.matrix import Matrix
-from hazardbench.files.plink import MISSING_GENOTYPE, read_bed
+from hazardbench.files.plink import read_bed
 from hazardbench.files.tables import SURVSET, read_table
 
-__all__ = ["MISSING_GENOTYPE", "SURVSET", "Matrix", "read_bed", "read_gene_sets", "read_table"]
+__all__ = ["SURVSET", "Matrix", "read_bed", "read_gene_sets", "read_table"]

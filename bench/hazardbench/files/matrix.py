@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 @dataclass(frozen=True)
 class Matrix:
     X: NDArray[Any]
-    """Samples by features: floats with NaN where missing, or int8 genotypes with `MISSING_GENOTYPE`."""
+    """Samples by features: floats with NaN where missing, or int8 genotypes with -127."""
     samples: tuple[str, ...]
     features: tuple[str, ...]
     aliases: Mapping[str, str] = field(default_factory=dict)

@@ -9,8 +9,6 @@ from hazardbench.errors import UserError
 from hazardbench.files.matrix import Matrix
 from hazardbench.files.opening import GIB, reading
 
-MISSING_GENOTYPE = -127
-
 
 def read_bed(path: Path) -> Matrix:
     """Counts of each variant's first allele, one byte each.
