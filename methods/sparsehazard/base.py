@@ -84,7 +84,7 @@ class SurvivalModel(BaseEstimator):
         require(outcome.weight[outcome.event].any(), "y has no events: every row is censored")
         names = pd.Index(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         unpenalized = find_columns("unpenalized", getattr(self, "unpenalized", None), X.shape[1], names)
-        self.event_times_ = np.unique(outcome.time[outcome.event])
+        self.unique_times_ = np.unique(outcome.time)
         self._fit(Data(X, outcome, names, unpenalized))
         return self
 
@@ -131,16 +131,16 @@ class SurvivalModel(BaseEstimator):
         strata: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> NDArray[Any]:
-        """One scikit-survival StepFunction a row, or with `return_array` their values at `event_times_`."""
+        """One scikit-survival StepFunction a row, or with `return_array` their values at `unique_times_`."""
         from sksurv.functions import StepFunction
 
         check_is_fitted(self, "coef_")
-        times = self.event_times_
+        times = self.unique_times_
         if return_array:
             return self.predict_survival(X, times, strata=strata, offset=offset)
         times = np.union1d(0.0, times)  # a StepFunction repeats its first value before its first time
         curves = self.predict_survival(X, times, strata=strata, offset=offset)
-        return np.array([StepFunction(times, curve, domain=(0, np.inf)) for curve in curves])
+        return np.array([StepFunction(times, curve) for curve in curves])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

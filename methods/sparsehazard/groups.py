@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sparsehazard.arrays import Floats, Indices
 from sparsehazard.base import Data
@@ -29,7 +30,7 @@ class Layout:
     def sizes(self) -> Indices:
         return np.diff(self.bounds)
 
-    def per_latent(self, per_block: Floats) -> Floats:
+    def per_latent(self, per_block: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(per_block, self.sizes, axis=-1)
 
     def sum_copies(self, latent: Floats, n_columns: int) -> Floats:

@@ -71,7 +71,7 @@ def tangent(
             square += b[j] * b[j]
             ridge += factor[j] * b[j] * b[j]
         if form.composite:
-            inner, outer = _rho(Form(MCP, sizes[g] * form.gamma * lam / 2, 0.0, False), inner, lam)
+            inner, outer = _rho(Form(MCP, max(sizes[g] * form.gamma * lam / 2, 1e-300), 0.0, False), inner, lam)
             for j in range(b.size):
                 slope[j] *= outer
         value, slopes.block[g] = _rho(form, np.sqrt(square), lam * factors.block[g])

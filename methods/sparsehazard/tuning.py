@@ -16,7 +16,7 @@ def saturated_likelihood(likelihood: CoxLikelihood) -> Floats:
     sets = likelihood.sets
     _, first, tie = np.unique(sets.before, return_index=True, return_inverse=True)
     denominator = np.add.reduceat(sets.share, first, axis=1)[:, tie] * (1 - sets.fraction)
-    return -np.sum(sets.share * np.log(np.where(sets.share > 0, denominator, 1.0)), axis=1)  # type: ignore[no-any-return]
+    return -np.sum(sets.share * np.log(np.where(sets.share > 0, denominator, 1.0)), axis=1)
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Path:
         if not self.tuned:
             return np.full(len(self.values), np.nan)
         events = self._held_out_events()
-        return np.sum(self.held_out, axis=1) * self.likelihood.sets.event_weight[0].sum() / events.sum()  # type: ignore[no-any-return]
+        return np.sum(self.held_out, axis=1) * self.likelihood.sets.event_weight[0].sum() / events.sum()
 
     @property
     def cvpl_se(self) -> Floats:
@@ -63,11 +63,11 @@ class Path:
         per_event = (np.array(self.held_out) - (bound[0] - bound[1:])) / events
         share = events / events.sum()
         variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / (events.size - 1)
-        return np.sqrt(variance) * self.likelihood.sets.event_weight[0].sum()  # type: ignore[no-any-return]
+        return np.sqrt(variance) * self.likelihood.sets.event_weight[0].sum()
 
     def _held_out_events(self) -> Floats:
         events = self.likelihood.sets.event_weight.sum(axis=1)
-        return events[0] - events[1:]  # type: ignore[no-any-return]
+        return events[0] - events[1:]
 
     def choose(self, rule: str = "min") -> int:
         """The best solved step, or the sparsest within a standard error of it. Untuned, the last solved step."""

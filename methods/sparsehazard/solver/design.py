@@ -5,12 +5,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.linalg import blas, lapack
 
 from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns, padded
 from sparsehazard.groups import Layout
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.moments import column_moments
 from sparsehazard.penalties import Weights
+
+
+RIDGE = 1e-8
+"""Added to a block's correlations. Dependent columns then share their effect, and no rank has to be guessed."""
+
+
+def _inverse_root(vectors: Floats) -> Floats:
+    """The inverse of the lower Cholesky factor of vectors @ vectors.T + RIDGE."""
+    gram = blas.dsyrk(1.0, vectors.T, trans=1)
+    gram.flat[:: len(gram) + 1] += RIDGE
+    root, _ = lapack.dpotrf(gram, overwrite_a=True)
+    return lapack.dtrtri(root, overwrite_c=True)[0].T
 
 
 class Columns(NamedTuple):
@@ -25,29 +38,38 @@ class Columns(NamedTuple):
     scale: Floats
     spread: Floats
     """The standard deviation after scaling."""
+    unit: float
+    """That of a typical column, and of every whitened one."""
     whiten: Floats
     whiten_at: Indices
-    """Where a block's matrix starts in a fold's row of `whiten`, or -1. See `orthonormal`."""
+    """A whitened block with correlations L L' has the coefficients L' b. Each fold's row of `whiten` holds the
+    inverse of L from this place on; -1 marks the other blocks."""
 
 
 class Design:
-    """Every fold is standardised on its own training rows, and no fold has a copy of X."""
+    """Every fold is standardised on its own training rows, and no fold has a copy of X.
 
-    def __init__(self, X: Matrix, likelihood: CoxLikelihood, layout: Layout, *, standardize: bool) -> None:
+    The unpenalised block is whitened, which makes its correlations harmless. With `whiten`, so is every group,
+    and `rank` holds each block's rank in each fold.
+    """
+
+    def __init__(
+        self, X: Matrix, likelihood: CoxLikelihood, layout: Layout, *, standardize: bool, whiten: bool = False
+    ) -> None:
         self.X, self.layout, self.order = X, layout, likelihood.order
         self.screening = X if sparse.issparse(X) else np.empty_like(X, dtype=np.float32)
         moments = column_moments(X, likelihood.weight, self.screening)
         self.origin, self.mean, sd = moments.origin, moments.origin + moments.mean[0], moments.sd
-        scale = np.divide(1.0, sd, out=np.zeros(sd.shape), where=sd > 0)
-        self.unit = 1.0
-        """A typical column's standard deviation after scaling."""
+        scale, unit = np.divide(1.0, sd, out=np.zeros(sd.shape), where=sd > 0), 1.0
         if not standardize:
             # Unpenalised columns are free to take any scale, so they take that of the others.
             penalized = layout.column[layout.bounds[1] :]
             varying = sd[0, penalized][sd[0, penalized] > 0]
-            self.unit = float(np.median(varying)) if varying.size else 1.0
-            scale *= self.unit
+            unit = float(np.median(varying)) if varying.size else 1.0
+            scale *= unit
             scale[:, penalized] = sd[:, penalized] > 0
+        areas = layout.sizes**2
+        areas[1:] *= whiten
         self.columns = Columns(
             column=layout.column,
             bounds=layout.bounds,
@@ -57,10 +79,31 @@ class Design:
             mean=moments.mean,
             scale=scale,
             spread=np.multiply(sd, scale, out=sd),
-            whiten=np.empty((len(sd), 0)),
-            whiten_at=np.full(layout.sizes.size, -1, dtype=np.intp),
+            unit=unit,
+            whiten=np.empty((len(sd), areas.sum())),
+            whiten_at=np.where(areas > 0, np.cumsum(areas) - areas, -1),
         )
         self.n_loaded = 0
+        self.rank = np.zeros((len(sd), areas.size))
+        roots = np.sqrt(likelihood.weight / likelihood.weight.sum(axis=1, keepdims=True))
+        for g in np.flatnonzero(areas):
+            self._whiten(g, roots)
+
+    def _whiten(self, g: int, roots: Floats) -> None:
+        columns = self.layout.column[self.layout.bounds[g] : self.layout.bounds[g + 1]]
+        values = np.ascontiguousarray(self.exact(columns).T)
+        means, scales = self.columns.mean[:, columns, None], self.columns.scale[:, columns, None]
+        for fold, root in enumerate(roots):
+            vectors = values - means[fold]
+            vectors *= scales[fold] / self.columns.unit
+            vectors *= root
+            inverse = self._matrix(g, fold)
+            inverse[:] = _inverse_root(vectors)
+            self.rank[fold, g] = round(columns.size - RIDGE * np.vdot(inverse, inverse))
+
+    def _matrix(self, g: int, fold: int) -> Floats:
+        at, size = self.columns.whiten_at[g], self.columns.sizes[g]
+        return self.columns.whiten[fold, at : at + size**2].reshape(size, size)
 
     def factors(self, single: Floats | float = 0.0, block: Floats | float = 0.0) -> Weights:
         """Penalty factors for every fold, with zeros for the unpenalised columns."""
@@ -79,7 +122,7 @@ class Design:
         """residuals @ X, in single precision. Residuals sum to zero, so the columns' centring is immaterial."""
         if sparse.issparse(self.screening):
             return np.ascontiguousarray(residuals @ self.screening, dtype=np.float32)
-        return residuals.astype(np.float32) @ self.screening  # type: ignore[no-any-return]
+        return residuals.astype(np.float32) @ self.screening
 
     def load(self, columns: Indices) -> None:
         """Add columns to the pool that all folds share."""
@@ -97,4 +140,9 @@ class Design:
 
     def coefficients(self, latent: Floats) -> Floats:
         """The latent coefficients of the fit on all rows, as one log hazard ratio for each column of X."""
-        return self.layout.sum_copies(latent, self.X.shape[1]) * self.columns.scale[0]  # type: ignore[no-any-return]
+        latent, bounds = latent.copy(), self.layout.bounds
+        for g in np.flatnonzero(self.columns.whiten_at >= 0):
+            block = latent[bounds[g] : bounds[g + 1]]
+            if block.any():
+                block[:] = block @ self._matrix(g, 0)
+        return self.layout.sum_copies(latent, self.X.shape[1]) * self.columns.scale[0]

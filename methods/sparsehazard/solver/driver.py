@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsehazard.arrays import Floats, Indices, Mask
 from sparsehazard.likelihood import CoxLikelihood
-from sparsehazard.penalties import Form, Weights
+from sparsehazard.penalties import LINEAR, Form, Weights
 from sparsehazard.solver.descent import Task
 from sparsehazard.solver.design import Design
 from sparsehazard.solver.lockstep import State, admit, all_rows_likelihood, solve_folds, store_gradients
@@ -41,6 +41,8 @@ class Solver:
             earlier=np.zeros((n_folds, m)),
             gradient=np.zeros((n_folds, m)),
             member=np.zeros((n_folds, m), dtype=bool),
+            visit=np.arange(m)[None],
+            visit_block=np.arange(design.layout.sizes.size)[None],
             eta=np.tile(likelihood.offset, (n_folds, 1)),
             residual=np.zeros((n_folds, n)),
             pl=np.full(n_folds, -np.inf),
@@ -52,7 +54,9 @@ class Solver:
         self._step = 0.0
         self.violation = np.zeros(n_folds)
         """Each fold's largest violation of the optimality conditions, as a share of lambda."""
-        self._converge(_OUT_OF_REACH, 0.01 * design.unit, self.folds)
+        self._converge(_OUT_OF_REACH, 0.01 * design.columns.unit, self.folds)
+        if form.shape != LINEAR:
+            self._visit_strongest_first()
         self.lam = self.lambda_max = self._find_lambda_max()
 
     @property
@@ -74,22 +78,21 @@ class Solver:
         return twin
 
     def restart(self, coef: Floats, fold: int) -> None:
-        """Put one fold at the given latent coefficients, which must not belong to orthonormal groups."""
-        columns, state, order = self.design.columns, self.state, self.likelihood.order
-        state.coef[fold] = state.earlier[fold] = coef
-        used = np.flatnonzero(coef)
-        column = columns.column[used]
-        self.design.load(np.unique(column[columns.slot[column] < 0]))
-        values = (
-            self.design.columns.pool[columns.slot[column], : order.size] - columns.mean[fold, column, None]
-        )
-        state.eta[fold] = self.likelihood.offset + (coef[used] * columns.scale[fold, column]) @ values
+        """Move one fold to the given latent coefficients. Whitened blocks stay where they are."""
+        design, state, layout = self.design, self.state, self.design.layout
+        step = (coef - state.coef[fold]) * layout.per_latent(design.columns.whiten_at < 0)
+        moved = np.flatnonzero(step)
+        column = layout.column[moved]
+        design.load(np.unique(column[design.columns.slot[column] < 0]))
+        values = design.exact(column)[design.order] - design.columns.mean[fold, column]
+        state.eta[fold] += values @ (step[moved] * design.columns.scale[fold, column])
+        state.coef[fold] += step
         state.pl[fold], self._step = -np.inf, 0.0
 
     def held_out(self) -> Floats:
         """Each fold's term of CVPL: pl of all rows less pl of its training rows (Tang's equation 12)."""
         everyone = all_rows_likelihood(self.likelihood.sets, self.likelihood.scratch, self.state.eta[1:])
-        return everyone - self.state.pl[1:]  # type: ignore[no-any-return]
+        return everyone - self.state.pl[1:]
 
     def _advance(self, lam: float, folds: Indices, unit: float) -> None:
         step = self.lam - min(lam, self.lambda_max)
@@ -105,7 +108,7 @@ class Solver:
         self, lam: float, unit: float, folds: Indices, reach: float = 1.0, momentum: float = 0.0
     ) -> None:
         likelihood, state = self.likelihood, self.state
-        unit = max(unit, 1e-13 * self.design.unit / self.tol)  # no sum of doubles is more exact
+        unit = max(unit, 1e-13 * self.design.columns.unit / self.tol)  # no sum of doubles is more exact
         task = Task(self.form, float(lam), float(self.tol * unit), self.max_iter, float(momentum))
         self._admit(lam, -1.0, reach, folds)
         while folds.size:
@@ -146,6 +149,16 @@ class Solver:
             self._wanted[missing] = False
         return outside
 
+    def _visit_strongest_first(self) -> None:
+        """Order decides which local minimum a sweep finds, so take it from the data and not from the input."""
+        layout, strength = self.design.layout, self.state.gradient**2
+        block = layout.per_latent(np.arange(layout.sizes.size))
+        totals = np.array([np.bincount(block, row, layout.sizes.size) for row in strength])
+        strength[:, self.design.columns.whiten_at[block] >= 0] = 0  # whitened coefficients keep their places
+        visit = np.array([np.lexsort((-row, block)) for row in strength])
+        visit_block = np.argsort(-totals / np.maximum(layout.sizes, 1), axis=1, kind="stable")
+        self.state = self.state._replace(visit=visit, visit_block=visit_block)
+
     def _find_lambda_max(self) -> float:
         """Bisect on the optimality conditions, which serves every penalty."""
         design, state, first = self.design, self.state, self.folds[:1]
@@ -158,9 +171,9 @@ class Solver:
                 )
             return float(high)
 
-        rough = bisect(1e-12 * design.unit, 1e12 * design.unit, 1e-4)
-        if rough < 2e-12 * design.unit:  # nothing is left to explain
-            return design.unit
+        rough = bisect(1e-12 * design.columns.unit, 1e12 * design.columns.unit, 1e-4)
+        if rough < 2e-12 * design.columns.unit:  # nothing is left to explain
+            return design.columns.unit
         # Single precision found the columns that enter first. Their exact gradients settle the value.
         self._admit(rough, -1.0, 0.999, first)
         products = design.products(state.residual[:1]).astype(np.float64)

@@ -24,6 +24,9 @@ class State(NamedTuple):
     """Minus the loss's gradient in each latent coefficient, to single precision."""
     member: Mask
     """The working sets."""
+    visit: Indices
+    visit_block: Indices
+    """The order in which a sweep visits the coefficients of each block, and the blocks. One row may serve all."""
     eta: Floats
     residual: Floats
     """Minus the loss's gradient in eta, with rows in the input's order."""
@@ -134,7 +137,8 @@ def _aligned(n_vectors: int, length: int) -> Floats:
 
 
 @kernel
-def _working_set(columns: Columns, factors: Weights, member: Mask, fold: int) -> tuple[Indices, WorkingSet]:
+def _working_set(columns: Columns, factors: Weights, state: State, fold: int) -> tuple[Indices, WorkingSet]:
+    member, visit = state.member[fold], state.visit[fold % len(state.visit)]
     k = 0
     for j in range(member.size):
         k += member[j]
@@ -142,13 +146,13 @@ def _working_set(columns: Columns, factors: Weights, member: Mask, fold: int) ->
     bounds, sizes, whiten_at = np.zeros(k + 1, np.intp), np.empty(k, np.intp), np.empty(k, np.intp)
     mean, scale, spread, single, block = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.empty(k)
     at = blocks = 0
-    for g in range(columns.sizes.size):
-        for j in range(np.uint64(columns.bounds[g]), np.uint64(columns.bounds[g + 1])):
+    for g in state.visit_block[fold % len(state.visit)]:
+        for j in visit[columns.bounds[g] : columns.bounds[g + 1]]:
             if member[j]:
                 c = columns.column[j]
                 latent[at], slot[at], single[at] = j, columns.slot[c], factors.single[fold, j]
                 mean[at], scale[at] = columns.mean[fold, c], columns.scale[fold, c]
-                spread[at] = 1.0 if columns.whiten_at[g] >= 0 else columns.spread[fold, c]
+                spread[at] = columns.unit if columns.whiten_at[g] >= 0 else columns.spread[fold, c]
                 at += 1
         if at > bounds[blocks]:
             sizes[blocks], whiten_at[blocks] = columns.sizes[g], columns.whiten_at[g]
@@ -176,7 +180,7 @@ def solve_folds(
     width = columns.pool.shape[1]
     rows = _aligned(4, width)
     for fold in folds:
-        latent, ws = _working_set(columns, factors, state.member[fold], fold)
+        latent, ws = _working_set(columns, factors, state, fold)
         k, blocks = latent.size, ws.sizes.size
         coef, earlier, eta = state.coef[fold], state.earlier[fold], state.eta[fold]
         memory = _aligned(3, width + k)
