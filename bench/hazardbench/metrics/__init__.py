@@ -2,26 +2,33 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Literal
 
+from hazardbench import plugins
 from hazardbench.errors import UserError
 from hazardbench.metrics import prediction, selection
 from hazardbench.metrics.selection import Measure
 from hazardbench.records import Fit, Replicate
 
-__all__ = ["DEFAULT", "METRICS", "Metric", "evaluate", "find_metric"]
+__all__ = ["DEFAULT", "METRICS", "Metric", "describe", "evaluate", "find_metric"]
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`function(replicate, fits)` gives None where the metric does not apply and NaN where it is undefined."""
+    """`function(replicate, fits)` gives None where it does not apply and NaN where it is undefined."""
 
     function: Measure | None
     direction: Literal["higher", "lower"] | None = None
     """Which way is better. Without one, a metric is reported and never judged."""
     label: str = ""
     meaning: str = ""
+
+    @property
+    def sign(self) -> int:
+        """What turns a difference into a gain."""
+        return {"higher": 1, "lower": -1, None: 0}[self.direction]
 
 
 METRICS = {
@@ -74,6 +81,12 @@ def find_metric(name: str) -> Metric:
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(f"No metric {name!r}. Use module:function or one of {', '.join(METRICS)}.") from error
     return found if isinstance(found, Metric) else Metric(found)
+
+
+def describe(name: str, folder: Path) -> Metric:
+    """What is known of a name in the results: a built-in, a plug-in from `folder` or a method's extra."""
+    found = plugins.load(name, folder) if ":" in name else METRICS.get(name)
+    return found if isinstance(found, Metric) else Metric(None)
 
 
 def evaluate(replicate: Replicate, fits: Sequence[Fit], names: Iterable[str] = DEFAULT) -> dict[str, float]:

@@ -37,7 +37,7 @@ def test_pl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
 
 
 def cvpl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    """Equation 12 of Tang et al.: what each split's test rows add to its training rows' partial likelihood."""
+    """Equation 12 of Tang et al.: what each split's test rows add to the partial likelihood."""
     total = 0.0
     for split, fit in zip(replicate.splits, fits, strict=True):
         if not fit.log_hazard or fit.risk is None or fit.train_risk is None:
@@ -77,7 +77,7 @@ def censoring(replicate: Replicate, fits: Sequence[Fit]) -> float:
 def _on_test_rows(
     replicate: Replicate, fits: Sequence[Fit], score: Callable[[Outcome, Floats], float]
 ) -> float | None:
-    """Pool the splits' test rows if their risks share a scale. Otherwise judge each split alone, and average."""
+    """Pool the splits' test rows if their risks share a scale; else judge each split alone, and average."""
     risks = [fit.risk for fit in fits if fit.risk is not None]
     tests = [split.test for split in replicate.splits]
     if len(risks) < len(tests) or not all(test.size for test in tests):

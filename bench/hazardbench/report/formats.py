@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import pandas as pd
 
 _PROSE = 45
 """A column with a longer cell than this is wrapped."""
-_PAGE_ROWS = 40
+_PAGE_LINES = 36
 _NUMBER = re.compile(r"^[-\u2212+<]?\d|^\u2013?$")
 
 
@@ -97,7 +97,7 @@ _LATEX = {
 }
 _LATEX_OPENING = r"""% Compile this file alone, or \input it into a paper.
 \ifx\documentclass\usepackage\def\tableend{}\else
-\documentclass{article}\usepackage[T1]{fontenc}\usepackage{booktabs,longtable}
+\documentclass{article}\usepackage[T1]{fontenc}\usepackage{booktabs}
 \usepackage[landscape,margin=1.5cm]{geometry}\pagestyle{empty}\begin{document}\def\tableend{\end{document}}\fi
 \ifdefined\toprule\else\def\toprule{\hline}\def\midrule{\hline}\def\bottomrule{\hline}\def\cmidrule(#1){\cline}\fi"""
 
@@ -116,7 +116,7 @@ def _latex(text: str) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """A float that needs no package; one longer than a page needs longtable."""
+    """One float for each page that the table fills. It uses booktabs if that is loaded, and needs nothing."""
 
     def line(cells: list[str]) -> str:
         return " & ".join(map(_latex, cells)) + r" \\"
@@ -126,17 +126,23 @@ def to_latex(table: Table) -> str:
     align = {"number": "r", "name": "l", "prose": rf"p{{{prose_width:.2f}\linewidth}}"}
     columns = "".join(align[kind] for kind in kinds)
     head = [r"\toprule", *_latex_spans(table.spans), line(table.header), r"\midrule"]
-    body = [*map(line, table.rows), r"\bottomrule"]
-    caption = rf"\caption{{{_latex(table.caption)}}}"
-    note = rf"\par\smallskip{{\footnotesize {_latex(table.note)}\par}}"
-    height = sum(1 + max(map(len, row)) // _PROSE for row in table.rows)
-    if height > _PAGE_ROWS:
-        opening = [rf"{{\small\begin{{longtable}}{{{columns}}}", caption + r"\\", *head, r"\endhead"]
-        closing = [r"\end{longtable}}", note]
-    else:
-        opening = [r"\begin{table}[htbp]\centering\small", caption, rf"\begin{{tabular}}{{{columns}}}", *head]
-        closing = [r"\end{tabular}", note, r"\end{table}"]
-    return "\n".join([_LATEX_OPENING, *opening, *body, *closing, r"\tableend"]) + "\n"
+    pages: dict[int, list[str]] = {}
+    heights = accumulate(1 + max(map(len, row)) // _PROSE for row in table.rows)
+    for row, height in zip(table.rows, heights, strict=True):
+        pages.setdefault((height - 1) // _PAGE_LINES, []).append(line(row))
+    floats = [
+        [
+            r"\begin{table}[htbp]\centering\small",
+            r"\emph{Continued}\par" if number else rf"\caption{{{_latex(table.caption)}}}\smallskip",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *head,
+            *body,
+            r"\bottomrule\end{tabular}",
+            rf"\par\smallskip{{\footnotesize {_latex(table.note)}\par}}\end{{table}}",
+        ]
+        for number, body in enumerate(pages.values())
+    ]
+    return "\n".join([_LATEX_OPENING, "\n\\clearpage\n".join(map("\n".join, floats)), r"\tableend", ""])
 
 
 def _latex_spans(spans: list[tuple[str, int]]) -> list[str]:

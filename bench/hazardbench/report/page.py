@@ -37,7 +37,7 @@ class Section:
 
 
 def write_page(folder: OutputFolder, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
-    """Write report.html, tables/ (Markdown, CSV, LaTeX) and figures/ (PNG, PDF). Empty sections are left out."""
+    """Write report.html, tables/ (Markdown, CSV, LaTeX) and figures/ (PNG, PDF)."""
     sections = [section for section in sections if section.blocks]
     stems: set[str] = set()
     images = {}

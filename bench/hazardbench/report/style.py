@@ -1,4 +1,4 @@
-"""One look for every figure: sized for a journal's page, safe for colour-blind readers, with editable text."""
+"""One look for every figure: sized for a journal, safe for colour-blind readers, with editable text."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -76,7 +76,7 @@ def looks(names: Iterable[str]) -> dict[str, dict[str, str]]:
 
 
 def log_x(axes: Axes) -> None:
-    """A logarithmic x axis with plain numbers; matplotlib's own labels need the maths parser, which is off."""
+    """A logarithmic x axis with plain numbers; the usual labels need the maths parser, which is off."""
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")

@@ -53,7 +53,9 @@ class TrendFigure(View):
     kind: Literal["trend"]
     metrics: Names
     factor: str
-    """A scenario's field, such as "p" or "covariates.rho"."""
+    """A scenario's field, such as "p" or "covariates.rho", or a parameter that a method varies."""
+    together: str = ""
+    """An axis label. With one, the metrics are lines in one panel and not panels of their own."""
 
 
 class ScatterFigure(View):
@@ -69,12 +71,6 @@ class CoefficientsFigure(View):
 
 class CalibrationFigure(View):
     kind: Literal["calibration"]
-
-
-class ShrinkageFigure(View):
-    kind: Literal["shrinkage"]
-    variables: Annotated[list[PositiveInt], Field(min_length=1)]
-    """Counted from 1. The first is the one whose effect the scenarios vary."""
 
 
 class PathFigure(View):
@@ -109,15 +105,7 @@ class Text(Spec):
 
 
 TableSpec = MetricsTable | DifferencesTable | DesignTable | EffectsTable | FrequenciesTable
-FigureSpec = (
-    MetricsFigure
-    | TrendFigure
-    | ScatterFigure
-    | CoefficientsFigure
-    | CalibrationFigure
-    | ShrinkageFigure
-    | PathFigure
-)
+FigureSpec = MetricsFigure | TrendFigure | ScatterFigure | CoefficientsFigure | CalibrationFigure | PathFigure
 
 
 class ReportSpec(Spec):

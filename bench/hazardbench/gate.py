@@ -1,0 +1,111 @@
+"""The accuracy gate: has any method become worse than a stored summary, beyond Monte Carlo error?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from hazardbench.errors import UserError
+from hazardbench.metrics import describe
+from hazardbench.outputs import read_csv
+from hazardbench.store import read_results
+from hazardbench.summary.means import CELL, ROW
+
+FALSE_ALARMS = 0.05
+"""The chance that unchanged code fails on any cell at all."""
+_NUMBERS = ["mean", "sd", "n", "failed"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What moved, one line each, and how many cells were tested."""
+
+    regressions: list[str]
+    improvements: list[str]
+    cells: int
+
+    @property
+    def passed(self) -> bool:
+        return not self.regressions
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        ending = "Passed" if self.passed else f"Failed with {len(self.regressions)} findings"
+        return "\n".join([*self.improvements, *self.regressions, f"{ending}: {self.cells} cells tested."])
+
+
+def check(directory: Path | str, baseline: Path | str) -> Outcome:
+    """Hold the summary.csv in `directory` against an earlier one. In a test: `assert check(...)`."""
+    current, earlier = _read(Path(directory) / "summary.csv"), _read(Path(baseline))
+    has_plugins = any(":" in metric for metric in current.index.unique("metric"))
+    folder = read_results(Path(directory)).study.folder if has_plugins else Path()
+    return compare(current, earlier, lambda metric: describe(metric, folder).sign)
+
+
+def compare(current: pd.DataFrame, baseline: pd.DataFrame, sign: Callable[[str], int]) -> Outcome:
+    """Compare two summaries, indexed by cell. `sign` is 1 where higher is better, -1 where lower, else 0."""
+    lost = _lost(current, baseline) + _more_failures(current, baseline)
+    cells = baseline[_NUMBERS].join(current[_NUMBERS], how="inner", lsuffix="_was")
+    cells["sign"] = [metric != "seconds" and sign(metric) for _, _, metric in cells.index]
+    cells = cells[(cells["sign"] != 0) & (cells["n"] > 1) & (cells["n_was"] > 1)]
+    if cells.empty and not lost:
+        raise UserError("nothing can be tested: that takes two replicates of a metric with a direction")
+    gain = cells["sign"] * (cells["mean"] - cells["mean_was"])
+    allowed = _allowance(cells)
+
+    def tell(word: str, moved: pd.Series) -> list[str]:
+        return [
+            f"{word:8} {', '.join(cell)}: {was:.4g} -> {now:.4g} (chance allows {allowed[cell]:.2g})"
+            for cell, was, now in cells.loc[moved, ["mean_was", "mean"]].itertuples()
+        ]
+
+    return Outcome(lost + tell("worse", gain < -allowed), tell("better", gain > allowed), len(cells))
+
+
+def _allowance(cells: pd.DataFrame) -> pd.Series:
+    """How far each mean may move by chance: Welch's one-sided test, with Bonferroni's share of the level."""
+    now, was = cells["sd"] ** 2 / cells["n"], cells["sd_was"] ** 2 / cells["n_was"]
+    freedom = (now + was) ** 2 / (now**2 / (cells["n"] - 1) + was**2 / (cells["n_was"] - 1))
+    chance = np.sqrt(now + was) * stats.t.isf(FALSE_ALARMS / max(len(cells), 1), freedom)
+    rounding = 1e-9 * (1 + cells["mean_was"].abs())
+    return chance.fillna(0) + rounding
+
+
+def _lost(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
+    """The baseline's rows and cells that are gone, or have too few replicates left to be tested."""
+    rows = current.index.droplevel("metric")
+    gone = ~baseline.index.droplevel("metric").isin(rows)
+    lines = [f"missing  {', '.join(row)}" for row in baseline.index[gone].droplevel("metric").unique()]
+    for cell, was in baseline["n"][~gone].items():
+        if (now := current["n"].get(cell, 0)) < min(was, 2) and cell[2] != "seconds":
+            lines.append(f"missing  {', '.join(cell)}: {was} -> {now} replicates")
+    return lines
+
+
+def _more_failures(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
+    now, was = (summary.groupby(ROW)[["failed", "n"]].max() for summary in (current, baseline))
+    rows = was.join(now, how="inner", lsuffix="_was")
+    risen = rows[rows["failed"] * rows["n_was"] > rows["failed_was"] * rows["n"]]
+    return [
+        f"failures {', '.join(row.Index)}: {row.failed_was} -> {row.failed}" for row in risen.itertuples()
+    ]
+
+
+def _read(path: Path) -> pd.DataFrame:
+    try:
+        summary = read_csv(path, CELL).set_index(CELL)[_NUMBERS].apply(pd.to_numeric)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except (KeyError, ValueError) as error:
+        raise UserError(f"{path} is not a summary.csv of hazardbench: {error}") from None
+    if summary.index.has_duplicates:
+        raise UserError(f"{path} has two lines for {', '.join(summary.index[summary.index.duplicated()][0])}")
+    tested = summary[summary["n"] > 1]
+    if tested[["mean", "sd"]].isna().any(axis=None) or summary[["n", "failed"]].isna().any(axis=None):
+        raise UserError(f"{path} has an empty mean, sd, n or failed")
+    return summary

@@ -1,0 +1,111 @@
+"""The study's design in tables: data generation, methods and performance measures."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hazardbench import methods
+from hazardbench.metrics import describe
+from hazardbench.report.findings import Findings, NothingToShow
+from hazardbench.report.formats import Table
+from hazardbench.study.report_spec import DesignTable, EffectsTable
+
+ESTIMANDS = (
+    "The estimands are the set of variables with an effect, their log hazard ratios, and the risks of rows "
+    "that no fit has seen; a real cohort has only the last. All methods meet the same data and the same folds."
+)
+_LISTED = 8
+
+
+def words(value: object) -> str:
+    """A study file's value in running text. Of a path only the file's name is told."""
+    match value:
+        case {"kind": kind, **rest}:
+            return f"{kind} ({words(rest)})" if rest else str(kind)
+        case dict():
+            return "; ".join(f"{key.replace('_', ' ')} {words(item)}" for key, item in value.items())
+        case list() | tuple() if len(value) > _LISTED:
+            return f"{words(value[:2])}, ..., {words(value[-1])}"
+        case list() | tuple():
+            items = ("-".join(map(str, item)) if isinstance(item, list) else words(item) for item in value)
+            return ", ".join(items) or "none"
+        case bool():
+            return "yes" if value else "no"
+        case Path():
+            return value.name
+    return str(value)
+
+
+def design_table(findings: Findings, view: DesignTable) -> Table:
+    """One line for each scenario of the study file. What all have in common goes into the note."""
+    families: dict[str, list[str]] = {}
+    for name in findings.chosen(view):
+        families.setdefault(findings.scenarios[name].family or name, []).append(name)
+    frame = pd.DataFrame([_settings(findings, names) for names in families.values()]).fillna("")
+    common = [key for key in frame if len(frame) > 1 and frame[key].nunique() == 1]
+    note = " ".join(f"{key}: {frame[key].iloc[0].removesuffix('.')}." for key in common)
+    frame.insert(0, "Scenario", [findings.label(name) for name in families])
+    caption = view.caption or "How the data are made."
+    return Table(view.name, caption, frame.drop(columns=common), note and f"In all scenarios. {note}")
+
+
+def _settings(findings: Findings, names: list[str]) -> dict[str, str]:
+    family = [findings.scenarios[name] for name in names]
+    first = family[0]
+    said = first.model_dump(exclude={"name", "family", "varied", "replicates"}, exclude_unset=True)
+    varied = {key: list(dict.fromkeys(words(one.varied[key]) for one in family)) for key in first.varied}
+    said |= {key: values for key, values in varied.items() if "." not in key}
+    said |= {"varied": varied} if varied else {}
+    said["replicates"] = findings.study.replicates_of(first)
+    if "censoring" in findings.values:
+        reached = findings.values["censoring"][findings.values.index.isin(names, "scenario")]
+        means = reached.groupby("scenario").mean().dropna()
+        said["censoring reached"] = " to ".join(dict.fromkeys(f"{x:.1%}" for x in means.agg(["min", "max"])))
+    titles = {"n": "n", "p": "p", "n_test": "Test rows"}
+    return {titles.get(key, key.replace("_", " ").capitalize()): words(value) for key, value in said.items()}
+
+
+def effects_table(findings: Findings, view: EffectsTable) -> Table:
+    lines = []
+    for name in findings.chosen(view):
+        first = findings.first_replicate(name)
+        if first.truth is None:
+            continue
+        columns = np.flatnonzero(first.truth)
+        groups = {group: own for group, own in (first.groups or {}).items() if first.truth[own].any()}
+        lines.append(
+            {
+                "Scenario": findings.label(name),
+                "Variables": ", ".join(first.features[j] if first.features else f"x{j + 1}" for j in columns),
+                "Log hazard ratios": ", ".join(f"{x:.3g}" for x in first.truth[columns]).replace(
+                    "-", "\u2212"
+                ),
+                "Groups (size)": ", ".join(f"{group} ({len(own)})" for group, own in groups.items()),
+            }
+        )
+    if not lines:
+        raise NothingToShow("a real cohort has no true effects")
+    return Table(view.name, view.caption or "The true effects of the first replicate.", pd.DataFrame(lines))
+
+
+def methods_table(findings: Findings) -> Table:
+    lines = [
+        {
+            "Method": findings.label(method.name),
+            "What it is": method.description or methods.describe(method).summary or method.use,
+            "Parameters": words(method.params),
+            "Scenarios": words(method.scenarios or "all"),
+        }
+        for method in findings.study.methods
+    ]
+    return Table(
+        "methods", "The methods. Parameters that are not given have their defaults.", pd.DataFrame(lines)
+    )
+
+
+def measures_table(findings: Findings) -> Table:
+    known = {name: describe(name, findings.study.folder) for name in findings.metrics}
+    lines = [(findings.metric_label(name), name, m.meaning, m.direction or "") for name, m in known.items()]
+    frame = pd.DataFrame(lines, columns=["Measure", "Name", "Meaning", "Better"])
+    return Table("measures", "The performance measures.", frame)

@@ -1,0 +1,46 @@
+"""Numbers as a paper prints them."""
+
+from dataclasses import dataclass
+from math import floor, isfinite, log10
+
+import pandas as pd
+
+DASH = "\u2013"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One factor and one number of decimals for a metric's whole column, so that it reads as one."""
+
+    factor: int
+    decimals: int
+
+    @classmethod
+    def of(cls, means: pd.Series, errors: pd.Series) -> "Scale":
+        sizes = means.abs()[lambda size: size.between(0, float("inf"), inclusive="neither")]
+        if sizes.empty:
+            return cls(1, 0)
+        factor = 10**6 if sizes.max() < 1e-4 else 1000 if sizes.median() < 0.01 and sizes.max() < 1 else 1
+        errors = errors[errors > 1e-9 * sizes.max()]
+        step = min(errors.median() / 3, sizes.quantile(0.25) / 10) if len(errors) else sizes.median() / 100
+        return cls(factor, min(max(-floor(log10(step * factor)), 0), 4))
+
+    def title(self, label: str) -> str:
+        return label if self.factor == 1 else f"{label} \u00d7 {self.factor:,}"
+
+    def text(self, number: float) -> str:
+        if pd.isna(number):
+            return DASH
+        number *= self.factor
+        digits = f".{self.decimals}f" if isfinite(number) and abs(number) < 1e6 else ".2e"
+        return f"{number:z{digits}}".replace("-", "\u2212")
+
+    def with_error(self, number: float, error: float) -> str:
+        return self.text(number) if pd.isna(error) else f"{self.text(number)} ({self.text(error)})"
+
+
+def scales(cells: pd.DataFrame, error: str = "mcse") -> dict[str, Scale]:
+    """Each metric's scale, in the order in which they come."""
+    return {
+        str(name): Scale.of(part["mean"], part[error]) for name, part in cells.groupby("metric", sort=False)
+    }

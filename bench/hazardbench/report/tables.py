@@ -1,0 +1,125 @@
+"""Tables of means, of paired differences and of selection frequencies."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from hazardbench.report.findings import Findings
+from hazardbench.report.formats import Table
+from hazardbench.report.numbers import scales
+from hazardbench.study.report_spec import DifferencesTable, FrequenciesTable, MetricsTable
+from hazardbench.summary.means import CELL, ROW
+from hazardbench.summary.paired import paired_differences
+from hazardbench.summary.variables import selection_frequency
+
+_SIDE_BY_SIDE = 6
+"""Scenarios stand side by side while that takes no more columns than this."""
+_MARKS = {"agrees": "", "better": " *", "differs": " \u2020"}
+_REPEATS = "A cohort's spread is over repeats on the same patients: it is not sampling error."
+
+
+def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _SIDE_BY_SIDE) -> Table:
+    cells = findings.cells(view, view.metrics)
+    repeated = cells["scenario"].map(findings.is_repeated)
+    cells["error"] = cells[view.spread].where(~repeated, cells["sd"])
+    cells = cells.join(findings.published, on=CELL)
+    scale = scales(cells, "error")
+    usual = cells["n"].mode().max()
+    lines: dict[tuple[str, str, bool], dict[str, str]] = {}
+    for cell in cells.itertuples():
+        own = scale[cell.metric]
+        title = own.title(findings.metric_label(cell.metric))
+        count = f" [n = {cell.n}]" if cell.n != usual else ""
+        text = own.with_error(cell.mean, cell.error) + count + _MARKS.get(cell.verdict, "")
+        lines.setdefault((cell.scenario, cell.method, False), {})[title] = text
+        if pd.notna(cell.figure):
+            lines.setdefault((cell.scenario, cell.method, True), {})[title] = own.text(cell.figure)
+    titles = [scale[name].title(findings.metric_label(name)) for name in view.metrics if name in scale]
+
+    spread = "standard deviation" if view.spread == "sd" or repeated.all() else "Monte Carlo standard error"
+    note = f"Mean ({spread}) over {usual} {'repeats' if repeated.all() else 'replicates'}."
+    if repeated.any():
+        note += f" {_REPEATS}" if repeated.all() else f" Cohorts have the standard deviation. {_REPEATS}"
+    if cells["figure"].notna().any():
+        note += " * Better than published, and \u2020 different from it, by over 3 standard errors."
+    frame = _arrange(findings, lines, titles, side_by_side)
+    return Table(
+        view.name, view.caption or "Results.", frame, note, cells[[*CELL, *findings.summary.columns]]
+    )
+
+
+def differences_table(findings: Findings, view: DifferencesTable) -> Table:
+    cells = findings.cells(view, view.metrics, paired_differences(findings.values, view.reference))
+    scale = scales(cells)
+    lines: dict[tuple[str, str, bool], dict[str, str]] = {}
+    titles = {name: scale[name].title(findings.metric_label(name)) for name in view.metrics if name in scale}
+    for cell in cells.itertuples():
+        mean, low, high = map(scale[cell.metric].text, (cell.mean, cell.low, cell.high))
+        interval = f" ({low}, {high})" if cell.n > 1 else ""
+        lines.setdefault((cell.scenario, cell.method, False), {})[titles[cell.metric]] = mean + interval
+    caption = view.caption or f"Each method minus {findings.label(view.reference)}."
+    note = "Mean paired difference (95% interval), over the replicates in which both methods have a result."
+    if cells["scenario"].map(findings.is_repeated).any():
+        note += f" {_REPEATS}"
+    return Table(view.name, caption, _arrange(findings, lines, list(titles.values()), 0), note, cells)
+
+
+def _arrange(
+    findings: Findings,
+    lines: dict[tuple[str, str, bool], dict[str, str]],
+    titles: Sequence[str],
+    side_by_side: int,
+) -> pd.DataFrame:
+    """Lay out texts, keyed by scenario, row and whether they are published, and count the rows' failures."""
+    frame = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(lines), list(dict.fromkeys(titles)))
+    failed = findings.summary["failed"].groupby(ROW).max().to_dict()
+    counts = ["" if is_published else str(failed[scenario, row]) for scenario, row, is_published in lines]
+    if set(counts) - {"", "0"}:
+        frame["Failed"] = counts
+
+    def names(keys: pd.Index) -> list[str]:
+        return ["\u2003published" if is_published else findings.label(row) for row, is_published in keys]
+
+    scenarios = frame.index.unique(0)
+    if 1 < len(scenarios) <= side_by_side / len(titles):
+        keys = frame.index.droplevel(0).unique()
+        keys = keys[pd.factorize(keys.get_level_values(0))[0].argsort(kind="stable")]
+        parts = [frame.loc[scenario].reindex(keys) for scenario in scenarios]
+        frame = pd.concat(parts, axis="columns", keys=[findings.label(name) for name in scenarios])
+        frame.insert(0, ("", "Method"), names(keys))
+    else:
+        frame.insert(0, "Method", names(frame.index.droplevel(0)), allow_duplicates=True)
+        frame.insert(
+            0, "Scenario", once([findings.label(name) for name, _, _ in lines]), allow_duplicates=True
+        )
+    return frame.reset_index(drop=True)
+
+
+def once(names: Sequence[str], again: str = "") -> list[str]:
+    """Print a name only where it changes."""
+    return [
+        again if name and name == before else name for before, name in zip(["", *names], names, strict=False)
+    ]
+
+
+def frequencies_tables(findings: Findings, view: FrequenciesTable) -> list[Table]:
+    tables = [_frequencies(findings, view, *pair) for pair in findings.chosen(view).items()]
+    return [table for table in tables if table]
+
+
+def _frequencies(findings: Findings, view: FrequenciesTable, scenario: str, rows: list[str]) -> Table | None:
+    first = findings.first_replicate(scenario)
+    groups = (first.groups or {}) if view.of == "groups" else None
+    names = first.features or [f"x{j + 1}" for j in range(first.X.shape[1])]
+    shares = {row: selection_frequency(findings.fits(scenario, row), groups) for row in rows}
+    shares = {findings.label(row): share for row, share in shares.items() if share is not None}
+    everything = pd.DataFrame(shares, list(names if groups is None else groups))
+    order = everything.mean(axis="columns").reset_index(drop=True).sort_values(ascending=False, kind="stable")
+    everything = everything.iloc[order.index[order > 0]].rename_axis(view.of.removesuffix("s").capitalize())
+    if everything.empty:
+        return None
+    top = everything.head(view.top).map("{:.2f}".format).reset_index(allow_duplicates=True)
+    caption = f"{view.caption or f'The {view.of} that are selected most often.'} {findings.label(scenario)}."
+    note = "Share of the fits. The CSV file has all that were ever selected."
+    numbers = everything.round(4).reset_index(allow_duplicates=True)
+    return Table(f"{view.name}-{scenario}", caption, top, note, numbers)

@@ -1,0 +1,61 @@
+"""Means over replicates, each with its Monte Carlo standard error and its counts."""
+
+import numpy as np
+import pandas as pd
+
+ROW = ["scenario", "method"]
+CELL = [*ROW, "metric"]
+
+
+def replicate_values(table: pd.DataFrame) -> pd.DataFrame:
+    """The long table of results with one column a metric, indexed by scenario, method and replicate."""
+    values = table.dropna(subset="value").pivot(index=[*ROW, "replicate"], columns="metric", values="value")
+    values.columns = values.columns.astype(str)
+    values.index = pd.MultiIndex.from_frame(values.index.to_frame().astype(dict.fromkeys(ROW, str)))
+    values = values.sort_index()
+    if {"n_false", "n_selected"} <= set(values):
+        values["fdr_pooled"] = _ratio_terms(values[["n_false", "n_selected"]].dropna())
+    return values
+
+
+def _ratio_terms(counts: pd.DataFrame) -> pd.Series:
+    """The jackknife's pseudo-values of all false over all selected, centred on that ratio.
+
+    Their mean is the pooled FDR and their standard error is the jackknife's, so whatever takes means or
+    paired differences can treat the pooled FDR as any other metric.
+    """
+
+    def ratio(sums: pd.DataFrame) -> pd.Series:
+        return (sums["n_false"] / sums["n_selected"]).where(sums["n_selected"] > 0, 0.0)
+
+    sums = counts.groupby(ROW).transform("sum")
+    left_out = ratio(sums - counts)
+    rows = left_out.groupby(ROW)
+    return ratio(sums) + (rows.transform("size") - 1) * (rows.transform("mean") - left_out)
+
+
+def moments(values: pd.DataFrame) -> pd.DataFrame:
+    """The mean, sd, mcse and n of each scenario, method and metric that has a value."""
+    rows = values.rename_axis(columns="metric").groupby(ROW)
+    cells = pd.DataFrame({"mean": rows.mean().stack(), "sd": rows.std().stack(), "n": rows.count().stack()})
+    cells = cells[cells["n"] > 0].astype({"n": int})
+    return cells.assign(mcse=cells["sd"] / np.sqrt(cells["n"]))[["mean", "sd", "mcse", "n"]]
+
+
+def summarise(table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    """One line a cell, in the order of `table`, with the number of replicates whose status is not "ok".
+
+    A metric that is never defined keeps its line, with n = 0.
+    """
+    cells = moments(values).reset_index()
+    listed = pd.concat([table[CELL].drop_duplicates().astype(str), cells[CELL]]).drop_duplicates()
+    failures = table.loc[table["status"] != "ok", [*ROW, "replicate"]].drop_duplicates().astype(str)
+    failed = failures.groupby(ROW).size().rename("failed")
+    summary = listed.merge(cells, how="left", on=CELL).merge(failed.reset_index(), how="left", on=ROW)
+    summary = summary.fillna({"n": 0, "failed": 0}).astype({"n": int, "failed": int})
+    return summary.iloc[summary.groupby(ROW, sort=False).ngroup().argsort(kind="stable")].set_index(CELL)
+
+
+def replicates_needed(sd: pd.Series, mcse: float) -> pd.Series:
+    """How many replicates bring a mean's Monte Carlo standard error down to `mcse`."""
+    return np.ceil((sd / mcse) ** 2).clip(lower=2)

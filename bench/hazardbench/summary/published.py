@@ -1,0 +1,103 @@
+"""Figures from elsewhere that a study is held against, and the verdict on each."""
+
+import tomllib
+from collections.abc import Callable, Iterator
+from math import nan, sqrt
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+from pydantic import PositiveInt, ValidationError, model_validator
+
+from hazardbench.errors import UserError
+from hazardbench.study.design import Spec
+from hazardbench.summary.means import CELL
+
+TOLERANCE = 3
+"""Standard errors of the difference within which two figures agree."""
+
+Cell = tuple[str, str, str]
+Figures = dict[str, dict[str, list[float]]]
+"""By scenario and row, one number for each of the source's metrics."""
+
+
+class Source(Spec):
+    name: str
+    published: bool
+    """True only for a paper's own figures."""
+    replicates: PositiveInt
+    metrics: list[str]
+    figures: Figures
+    errors: Figures = {}
+    """Standard errors. Where they are not given, our standard deviation stands in for the source's."""
+
+    def cells(self, table: Figures) -> Iterator[tuple[Cell, float]]:
+        for scenario, rows in table.items():
+            for row, numbers in rows.items():
+                if len(numbers) != len(self.metrics):
+                    raise ValueError(f"{scenario}, {row}: give one number for each of {self.metrics}")
+                yield from (((scenario, row, m), x) for m, x in zip(self.metrics, numbers, strict=True))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if dict(self.cells(self.errors)).keys() - dict(self.cells(self.figures)).keys():
+            raise ValueError("errors has a cell that figures lacks")
+        return self
+
+
+class Cause(Spec):
+    """Why some cells differ. No `methods` or `metrics` means all of the scenario's."""
+
+    scenario: str
+    methods: list[str] = []
+    metrics: list[str] = []
+    cause: str
+    evidence: str
+
+    def covers(self, cell: Cell) -> bool:
+        scenario, method, metric = cell
+        in_row = scenario == self.scenario and method in (self.methods or [method])
+        return in_row and metric in (self.metrics or [metric])
+
+
+class Benchmarks(Spec):
+    source: list[Source] = []
+    cause: list[Cause] = []
+
+
+def read_benchmarks(path: Path | None) -> Benchmarks:
+    if path is None:
+        return Benchmarks()
+    try:
+        return Benchmarks.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (OSError, ValueError) as error:
+        raise UserError(f"cannot read the published figures in {path}: {error}") from None
+
+
+def verdicts(summary: pd.DataFrame, benchmarks: Benchmarks, sign: Callable[[str], int]) -> pd.DataFrame:
+    """Each figure that has a cell in `summary`: its distance `z` in standard errors, verdict and cause."""
+    lines = []
+    for source in benchmarks.source:
+        errors = dict(source.cells(source.errors))
+        for cell, figure in source.cells(source.figures):
+            if cell not in summary.index:
+                continue
+            mean, sd, mcse = summary.loc[cell, ["mean", "sd", "mcse"]]
+            error = sqrt(mcse**2 + errors.get(cell, sd / sqrt(source.replicates)) ** 2)
+            verdict = _verdict(mean - figure, error, sign(cell[2]))
+            z = (mean - figure) / error if error else nan
+            cause = next((n for n, cause in enumerate(benchmarks.cause) if cause.covers(cell)), -1)
+            lines.append((*cell, source.name, source.published, figure, mean, mcse, z, verdict, cause))
+    columns = [*CELL, "source", "is_published", "figure", "mean", "mcse", "z", "verdict", "cause"]
+    return pd.DataFrame(lines, columns=columns).astype({"is_published": bool}).set_index(CELL)
+
+
+def _verdict(difference: float, error: float, sign: int) -> str:
+    if pd.isna(error):
+        return ""  # one replicate has no standard error
+    if abs(difference) <= TOLERANCE * error + 1e-12:
+        return "agrees"
+    return "better" if difference * sign > 0 else "differs"
