@@ -8,6 +8,8 @@ from sparsehazard.inputs import InputError
 from sparsehazard.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
 from sparsehazard.likelihood import partial_likelihood
 from sparsehazard.spike_slab import GroupSpikeSlabCox
+from sparsehazard.weibull.classical import WeibullPH
+from sparsehazard.weibull.emvs import SurvEMVS
 
 __all__ = [
     "CoxAdaptiveLasso",
@@ -20,6 +22,8 @@ __all__ = [
     "GroupSpikeSlabCox",
     "InputError",
     "SparseGroupCox",
+    "SurvEMVS",
+    "WeibullPH",
     "concordance",
     "make_folds",
     "partial_likelihood",

@@ -1,0 +1,1 @@
+"""Weibull proportional hazards: one likelihood, under the classical fit and under SurvEMVS."""
