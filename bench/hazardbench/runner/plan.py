@@ -46,9 +46,7 @@ def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) ->
         method.name: list(BUILTINS[method.use].rows if method.use in BUILTINS else ())
         for method in study.methods
     }
-    rows = Counter(row_name(name, suffix) for name, known in suffixes.items() for suffix in known or [""])
-    if clash := next((row for row, count in rows.items() if count > 1), None):
-        raise UserError(f"Two methods have a row named {clash!r}; rename one.")
+    _check_rows(study, suffixes)
     return Contents(
         study=study,
         scenario_keys={name: survey.key for name, survey in surveys.items()},
@@ -58,6 +56,16 @@ def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) ->
         suffixes=suffixes,
         versions={"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     )
+
+
+def _check_rows(study: Study, suffixes: dict[str, list[str]]) -> None:
+    rows = Counter(row_name(name, suffix) for name, known in suffixes.items() for suffix in known or [""])
+    if clash := next((row for row, count in rows.items() if count > 1), None):
+        raise UserError(f"Two methods have a row named {clash!r}; rename one.")
+    # A user's method may have rows that are known only once it has run.
+    open_ended = tuple(f"{name}." for name, known in suffixes.items() if not known)
+    if study.reference and study.reference not in rows and not study.reference.startswith(open_ended):
+        raise UserError(f"reference: {unknown('row', study.reference, rows)}")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from hazardbench.scenarios.simulated import describe_columns, simulate
 from hazardbench.scenarios.streams import Streams, content
 from hazardbench.study import Generated, Scenario, Simulation, Validation
 from hazardbench.study.design import Plasmode
-from hazardbench.study.limits import check_matrix
+from hazardbench.study.limits import check_eigenvalues, check_matrix
 
 
 def make_replicate(scenario: Scenario, seed: int, replicate: int, folder: Path = Path()) -> Replicate:
@@ -64,6 +64,7 @@ def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
         return Survey(plugins.digest(said, code), rows, columns=1)
     check_matrix(rows, scenario.p or 1)
     p, _, groups = describe_columns(scenario)
+    check_eigenvalues(scenario.covariates, p)
     draw_effects(scenario.effects, p, groups, Streams.of(scenario, seed, 1))
     if isinstance(scenario.covariates, Plasmode):
         matrix = real_matrix(scenario.covariates)

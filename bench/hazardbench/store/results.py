@@ -17,9 +17,6 @@ from hazardbench.store.database import OK, Contents, Store, open_store
 from hazardbench.store.packing import unpack
 from hazardbench.study import Study
 
-NO_METRIC = "seconds"
-"""The metric of the one line that a failed fit leaves for each of its rows, with no value."""
-
 
 @dataclass(frozen=True)
 class Failure:
@@ -126,7 +123,7 @@ class _Lines:
         self.values = array("d")
 
     def add(self, scenario: str, replicate: int, method: str, status: str, values: dict[str, float]) -> None:
-        values = values or {NO_METRIC: math.nan}
+        values = values or {"": math.nan}  # A failed fit leaves one line for each row, with no metric.
         for column, name in (("scenario", scenario), ("method", method), ("status", status)):
             self.codes[column].extend([self._code(column, name)] * len(values))
         self.codes["metric"].extend([self._code("metric", name) for name in values])

@@ -51,12 +51,15 @@ def narrow(
 ) -> Study:
     """Keep the named scenarios and methods, and give every scenario the same number of replicates."""
     kept = pick(study.scenarios, scenarios, "scenario")
+    left_out = [one.name for one in study.methods if methods and not any(map(one.is_called, methods))]
+    has_reference = not any(f"{study.reference}.".startswith(f"{name}.") for name in left_out)
     return study.model_copy(
         update={
             "scenarios": [one.model_copy(update={"replicates": None}) for one in kept]
             if replicates
             else kept,
             "methods": pick(study.methods, methods, "method"),
+            "reference": study.reference if has_reference else None,
             "replicates": replicates or study.replicates,
         }
     )

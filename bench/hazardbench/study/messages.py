@@ -81,7 +81,7 @@ def _tags(table: type[BaseModel]) -> tuple[str, ...]:
 
 
 def _tables(annotation: Any) -> Iterator[type[BaseModel]]:
-    if hasattr(annotation, "model_fields"):
+    if isinstance(annotation, type(BaseModel)):
         yield annotation
     else:
         for argument in get_args(annotation):

@@ -1,0 +1,70 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hazardbench.errors import UserError
+from hazardbench.records import Fit
+from hazardbench.store import read_results
+from hazardbench.store.database import open_store
+from hazardbench.store.packing import pack, unpack
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "results-format-1.db"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copy(FORMAT_1, tmp_path / "results.sqlite")
+    return tmp_path
+
+
+def test_a_wide_sparse_fit_is_stored_small_and_whole():
+    coef = np.zeros(500_000)
+    coef[[3, 499_999]] = np.pi, -1e-300
+    survival = np.array([[1, 0, 0], [0.5, 0, 0]])
+    fit = Fit(
+        coef, coef != 0, np.where(coef, 0.9, 1e-6), np.array([1 / 3]), survival=survival, extras={"k": 2.0}
+    )
+    blob = pack({"row": [fit]})
+    [back] = unpack(blob)["row"]
+    assert len(blob) < 500
+    assert np.array_equal(back.coef, coef) and back.selected.dtype == bool and back.selected.sum() == 2
+    np.testing.assert_allclose(back.inclusion, fit.inclusion, atol=1e-4)
+    assert np.array_equal(back.survival, survival)
+    assert (back.risk[0], back.train_risk, back.extras) == (1 / 3, None, {"k": 2.0})
+
+
+def test_format_1_opens(folder):
+    results = read_results(folder)
+    assert results.study.scenarios[0].covariates.rho == 0.5
+    assert list(results.table) == ["scenario", "replicate", "method", "metric", "value", "status"]
+    assert list(results.table.query("method == 'truth' and metric == 'tpr'")["value"]) == [1, 1]
+    assert [list(fits[0].coef) for _, fits in results.fits("s", "truth")] == [[1, 0, 0, 0, -1, 0, 0, 0]] * 2
+    assert [number for number, _ in results.fits("s", "lasso.1se")] == [1, 2]
+    failed = results.table.query("status == 'error'")
+    assert list(failed["method"]) == ["broken.min", "broken.1se"] * 2
+    assert [failure.method for failure in results.failures] == ["broken"] * 2
+
+
+def test_a_newer_format_is_refused(folder):
+    with closing(sqlite3.connect(folder / "results.sqlite")) as link:
+        link.execute("PRAGMA user_version = 2")
+    with pytest.raises(UserError, match="has format 2"):
+        read_results(folder)
+
+
+@pytest.mark.parametrize("database", [True, False])
+def test_a_foreign_file_is_left_as_it_is(tmp_path, database):
+    path = tmp_path / "results.sqlite"
+    if database:
+        with closing(sqlite3.connect(path)) as link:
+            link.execute("CREATE TABLE patients (name)")
+    else:
+        path.write_text("my notes")
+    before = path.read_bytes()
+    with pytest.raises(UserError, match="Move it"), open_store(tmp_path, write=True):
+        pass
+    assert path.read_bytes() == before
