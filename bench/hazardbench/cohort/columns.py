@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -40,3 +41,7 @@ def find_column(table: pd.DataFrame, name: str) -> str:
         hint = f"Did you mean {' or '.join(nearest)}?" if nearest else f"There are: {some(table.columns, 8)}."
         raise UserError(f"There is no column {name!r}. {hint}")
     return found[0]
+
+
+def without_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    return table.drop(columns=[find_column(table, name) for name in names]) if names else table

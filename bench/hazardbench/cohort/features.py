@@ -22,21 +22,24 @@ _ANNOTATION = re.compile(r".*entrez.*|(gene.?)?(chr|chrom|chromosome|start|end|s
 
 
 def load_matrix(path: Path, *, genes_in_rows: bool | None = None) -> Matrix:
-    """A file's features as floats, with no outcome to join. A missing value becomes its feature's mean.
-
-    By default genes are taken to be in rows where the first column is named like a gene's or the header
-    holds TCGA barcodes.
-    """
+    """A file's features as floats, with no outcome to join. A missing value becomes its feature's mean."""
 
     def from_table(table: pd.DataFrame) -> Matrix:
-        header = table.columns
-        likely = _GENE_LABEL.fullmatch(header[0]) or BARCODE.fullmatch(canonical(header[-1]))
-        if genes_in_rows or (genes_in_rows is None and likely and not _is_measured(table.iloc[:, 0])):
+        if genes_in_rows or (genes_in_rows is None and looks_like_genes_in_rows(table)):
             return from_rows(table)
         return from_columns(table, sample_ids(table))
 
     matrix = read_features(path, from_table)
     return replace(matrix, X=MeanImputer().fit_transform(matrix.X))
+
+
+def looks_like_genes_in_rows(table: pd.DataFrame) -> bool:
+    """Whether the header ends in a TCGA barcode, or the first column is headed as genes are."""
+    first = table.iloc[:, 0]
+    is_name = not is_numeric_dtype(first) or first.dropna().mod(1).eq(0).all()
+    return bool(
+        BARCODE.fullmatch(canonical(table.columns[-1])) or (is_name and _GENE_LABEL.fullmatch(first.name))
+    )
 
 
 def read_features(path: Path, from_table: Callable[[pd.DataFrame], Matrix]) -> Matrix:
@@ -91,10 +94,6 @@ def from_rows(table: pd.DataFrame) -> Matrix:
     values = _values(table.loc[:, is_sample])
     values = values if named.all() else values[named]
     return _matrix(values.T, table.columns[is_sample], pd.Index(names[named]), aliases, notes)
-
-
-def _is_measured(column: pd.Series) -> bool:
-    return is_numeric_dtype(column) and not column.dropna().mod(1).eq(0).all()
 
 
 def _quantities(table: pd.DataFrame) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from hazardbench.cohort.columns import find_column, matching_columns
+from hazardbench.cohort.columns import find_column, matching_columns, without_columns
 from hazardbench.cohort.features import from_columns, from_rows, read_features, sample_ids
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.outcome import read_events, read_times
@@ -46,7 +46,7 @@ def read_sources(spec: Sources, named: Sequence[str]) -> tuple[Matrix, pd.DataFr
 
 def _orient(table: pd.DataFrame, known: set[str], spec: Sources, named: Sequence[str]) -> Matrix:
     """Samples lie wherever more of the `known` patients are found: in the header, or in a column."""
-    table = table.drop(columns=[find_column(table, name) for name in spec.drop])
+    table = without_columns(table, spec.drop)
     chosen = spec.id if spec.id and matching_columns(table, spec.id) else None
     candidates = id_columns(table, chosen) or [table.iloc[:, 0]]
     ids = max(candidates, key=lambda column: len(patients(labels(column)) & known))

@@ -55,10 +55,8 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
     """Read and join a cohort's files. The clinical `columns` are kept beside the features, not among them."""
     matrix, table, ids = read_sources(spec, [*spec.time, spec.event, *columns])
     outcome = outcomes(spec, table, ids)
-    notes = [
-        f"Read {len(matrix.samples):,} samples and {len(matrix.features):,} features from {spec.features.name}.",
-        *matrix.notes,
-    ]
+    n, p = matrix.X.shape
+    notes = [f"Read {n:,} samples and {p:,} features from {spec.features.name}.", *matrix.notes]
     if spec.outcome:
         notes.append(f"Read {len(outcome):,} patients from {spec.outcome.name}, by column {ids.name!r}.")
 

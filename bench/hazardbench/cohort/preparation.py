@@ -23,7 +23,7 @@ class Learned:
 
 
 class Preparation(TransformerMixin, BaseEstimator):
-    """Filters and transforms in order. After a fit, `kept_` holds the ascending positions of the columns left."""
+    """Filters and transforms in order. After a fit, `kept_` holds the positions of the columns left."""
 
     def __init__(self, steps: tuple[str, ...] = (), normal: NDArray[Any] | None = None) -> None:
         self.steps = steps

@@ -1,4 +1,4 @@
-"""The preparation steps that a study or `fit` can name, written `name`, `name:value` or `name:key=value,...`."""
+"""The preparation steps of a study or of `fit`, written `name`, `name:value` or `name:key=value,...`."""
 
 from collections.abc import Sequence
 from contextlib import suppress

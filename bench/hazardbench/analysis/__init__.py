@@ -1,0 +1,9 @@
+"""One cohort's analysis: fit a model, judge it on rows that it has not seen, store it, and score others."""
+
+from hazardbench.analysis.fitting import Analysis, analyse
+from hazardbench.analysis.model import Model, read_model
+from hazardbench.analysis.prediction import predict, validate
+from hazardbench.analysis.spec import Design, FitSpec
+from hazardbench.analysis.writing import fit
+
+__all__ = ["Analysis", "Design", "FitSpec", "Model", "analyse", "fit", "predict", "read_model", "validate"]

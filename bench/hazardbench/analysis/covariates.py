@@ -1,0 +1,121 @@
+"""Clinical columns as numbers: indicators for categories, and chained imputation where values are missing."""
+
+import warnings
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+
+from hazardbench.analysis.stored import Stored
+from hazardbench.cohort.notes import some
+from hazardbench.cohort.samples import labels
+from hazardbench.errors import UserError
+from hazardbench.files.cells import is_quantity, numbers
+from hazardbench.records import Floats
+
+MIN_LEVEL = 5
+MAX_LEVELS = 50
+_ROUNDS = 5
+
+
+class Coding(Stored):
+    """A number as it is, or a category with one indicator for each of its `levels`."""
+
+    column: str
+    reference: tuple[str, ...] = ()
+    """The levels without an indicator: the commonest, then those too rare for a coefficient of their own."""
+    levels: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}={level}" for level in self.levels] if self.reference else [self.column]
+
+    def encode(self, values: pd.Series) -> Floats:
+        if not self.reference:
+            return numbers(values).to_numpy()[:, None]
+        text = as_category(values)
+        known = [*self.reference, *self.levels]
+        if strangers := sorted(set(text.dropna()) - set(known)):
+            raise UserError(
+                f"Column {self.column!r} has {some(strangers)}; the model knows {some(known, 20)}."
+            )
+        indicators = text.to_numpy(dtype=object)[:, None] == np.array(self.levels, dtype=object)
+        return np.where(text.isna().to_numpy()[:, None], np.nan, indicators)
+
+
+class Regression(Stored):
+    """One link of the chain: a missing value of column `target` becomes `intercept + row @ coef`."""
+
+    target: int
+    intercept: float
+    coef: list[float]
+
+
+class Covariates(Stored):
+    codings: list[Coding]
+    means: tuple[float, ...] = ()
+    chain: tuple[Regression, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [name for coding in self.codings for name in coding.names]
+
+    @classmethod
+    def learn(cls, clinical: pd.DataFrame) -> Self:
+        """From training rows of what `typed` gives. No outcome enters, so new patients are imputed alike."""
+        codings = [_coding(clinical[column]) for column in clinical]
+        X = cls(codings=codings)._encode(clinical)
+        if not X.size:
+            return cls(codings=codings)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            imputer = IterativeImputer(max_iter=_ROUNDS, keep_empty_features=True).fit(X)
+        chain = []
+        for target, sources, regression in imputer.imputation_sequence_:
+            coef = np.zeros(X.shape[1])
+            coef[sources] = regression.coef_
+            chain.append(Regression(target=target, intercept=regression.intercept_, coef=coef.tolist()))
+        return cls(codings=codings, means=imputer.initial_imputer_.statistics_.tolist(), chain=chain)
+
+    def transform(self, clinical: pd.DataFrame) -> Floats:
+        X = self._encode(clinical)
+        missing = np.isnan(X)
+        X = np.where(missing, self.means, X)
+        for link in self.chain:
+            rows = missing[:, link.target]
+            X[rows, link.target] = link.intercept + X[rows] @ link.coef
+        return X
+
+    def _encode(self, clinical: pd.DataFrame) -> Floats:
+        blocks = [coding.encode(clinical[coding.column]) for coding in self.codings]
+        return np.hstack([np.empty((len(clinical), 0)), *blocks])
+
+
+def as_category(values: pd.Series) -> pd.Series:
+    """Levels in lower case, so that MALE and male are one."""
+    return labels(values.astype(object)).astype("str").where(values.notna()).str.casefold().astype("category")
+
+
+def typed(values: pd.Series, categorical: bool) -> pd.Series:
+    """A covariate as numbers or as a category. A fold's rows then know the levels that they lack."""
+    if values.isna().all():
+        raise UserError(f"Column {values.name!r} has no value for any patient.")
+    if is_quantity(values) and not categorical:
+        return numbers(values, "; or name the column with --categorical")
+    category = as_category(values)
+    if (count := category.nunique()) > MAX_LEVELS:
+        raise UserError(f"Column {values.name!r} has {count} categories; the limit is {MAX_LEVELS}.")
+    return category
+
+
+def _coding(values: pd.Series) -> Coding:
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return Coding(column=values.name)
+    counts = values.value_counts(sort=False)
+    commonest, others = counts.idxmax(), counts.drop(counts.idxmax())
+    rare = others < MIN_LEVEL
+    return Coding(
+        column=values.name, reference=[commonest, *others.index[rare]], levels=list(others.index[~rare])
+    )

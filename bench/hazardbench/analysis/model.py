@@ -1,0 +1,134 @@
+"""model.json: a fitted model as plain data, with all that scoring a new patient needs."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import JsonValue, ValidationError
+
+from hazardbench.analysis.covariates import Covariates
+from hazardbench.analysis.spec import Design
+from hazardbench.analysis.stored import Stored
+from hazardbench.cohort.preparation import Learned
+from hazardbench.cohort.steps import Step
+from hazardbench.errors import UserError
+from hazardbench.files.cells import numbers
+from hazardbench.records import Floats, Indices
+from sparsehazard.baseline import NO_STRATUM, Baseline, StepBaseline
+
+FORMAT = 1
+
+
+class Transform(Stored):
+    """A preparation step that changes values, with what it learned of the model's features."""
+
+    name: Literal["log", "rank", "impute"]
+    settings: dict[str, JsonValue]
+    state: dict[Literal["mean_", "sorted_"], list[Any]]
+
+    @classmethod
+    def of(cls, learned: Learned, used: Indices) -> Self:
+        positions = np.searchsorted(learned.columns, used)
+        arrays = {
+            k: v[..., positions] for k, v in vars(learned.transformer).items() if isinstance(v, np.ndarray)
+        }
+        state = {name: np.where(np.isnan(array), None, array).tolist() for name, array in arrays.items()}
+        return cls(name=learned.step.name, settings=learned.step.settings, state=state)
+
+    def apply(self, X: NDArray[Any]) -> Floats:
+        transformer = Step(self.name, self.settings).build()
+        vars(transformer).update({name: np.array(values, dtype=float) for name, values in self.state.items()})
+        transformer.n_features_in_ = X.shape[1]
+        return transformer.transform(X)
+
+
+class StepHazard(Stored):
+    strata: dict[str, tuple[list[float], list[float]]]
+    """For each stratum: its event times, and the log cumulative hazard from each on."""
+
+    def log_cumulative(self, times: Floats, stratum: str) -> Floats:
+        if stratum not in self.strata:
+            return np.full(times.size, np.nan)
+        at, values = map(np.array, self.strata[stratum])
+        return StepBaseline({stratum: (at, values)}).log_cumulative(times, stratum)
+
+
+class WeibullHazard(Stored):
+    """The log cumulative hazard is `intercept + shape * log(time)`."""
+
+    intercept: float
+    shape: float
+
+    def log_cumulative(self, times: Floats, stratum: str) -> Floats:
+        with np.errstate(divide="ignore"):
+            return self.intercept + self.shape * np.log(times)
+
+
+def store_baseline(baseline: Baseline) -> StepHazard | WeibullHazard:
+    if isinstance(baseline, StepBaseline):
+        return StepHazard(strata={k: (at.tolist(), v.tolist()) for k, (at, v) in baseline.steps.items()})
+    at_one, at_e = baseline.log_cumulative(np.array([1, np.e]))
+    return WeibullHazard(intercept=at_one, shape=at_e - at_one)
+
+
+class Model(Stored):
+    format: Literal[1] = 1
+    method: str
+    prepare: list[str]
+    """The steps as they were named. The filters' work is done: it shows in `features`."""
+    features: list[str]
+    """Those with a coefficient other than 0."""
+    transforms: list[Transform]
+    covariates: Covariates
+    design: Design
+    coef: list[float]
+    """Log hazard ratios of the features, then of the covariates."""
+    mean: list[float]
+    baseline: StepHazard | WeibullHazard
+    longest_time: float
+
+    @property
+    def clinical_columns(self) -> list[str]:
+        """What a new patient's risk needs besides the features."""
+        return [*(coding.column for coding in self.covariates.codings), *filter(None, [self.design.offset])]
+
+    def prepared(self, X: NDArray[Any], clinical: pd.DataFrame) -> Floats:
+        """The columns that `coef` multiplies, from the model's features as they were read."""
+        for transform in self.transforms if self.features else ():
+            X = transform.apply(X)
+        return np.hstack([X, self.covariates.transform(clinical)])
+
+    def risk(self, X: NDArray[Any], clinical: pd.DataFrame) -> Floats:
+        """The log hazard ratio against the mean training patient, plus any offset."""
+        risk = (self.prepared(X, clinical) - self.mean) @ self.coef
+        return risk + numbers(clinical[self.design.offset]).to_numpy() if self.design.offset else risk
+
+    def survival(self, risk: Floats, times: Floats, strata: NDArray[np.str_] | None = None) -> Floats:
+        """Rows by times. A row of a stratum that was not fitted has NaN."""
+        last = np.inf if isinstance(self.baseline, WeibullHazard) else self.longest_time
+        if not np.all((times >= 0) & (times <= last)):
+            raise UserError(f"Times must lie from 0 to {last:g}, in the unit of the cohort that was fitted.")
+        names, codes = np.unique([NO_STRATUM] * risk.size if strata is None else strata, return_inverse=True)
+        log_cumulative = np.array([self.baseline.log_cumulative(times, str(name)) for name in names])
+        with np.errstate(over="ignore"):
+            return np.exp(-np.exp(log_cumulative[codes] + risk[:, None]))
+
+
+def read_model(path: Path | str) -> Model:
+    """Read a model.json, or the one in a folder that `fit` wrote."""
+    path = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+    try:
+        stored = json.loads(path.read_bytes())
+        if (version := stored["format"]) > FORMAT:
+            raise UserError(f"{path} has format {version}; this version reads {FORMAT}. Upgrade hazardbench.")
+        model = Model.model_validate(stored)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Name a folder that `fit` wrote.") from error
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError) as error:
+        raise UserError(f"{path} is not a model that `fit` wrote, or it is damaged.") from error
+    if not len(model.coef) == len(model.mean) == len(model.features) + len(model.covariates.names):
+        raise UserError(f"{path} is damaged: it does not have one coefficient and one mean a column.")
+    return model

@@ -1,0 +1,96 @@
+"""`hazardbench fit`."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hazardbench.commands.cohort_options import EVENT, TIME, Drop, EventValue, Features, Id, Outcome
+from hazardbench.errors import UserError
+
+
+def _column(help: str) -> Any:
+    return typer.Option(metavar="COL", help=help)
+
+
+def command(
+    features: Features,
+    time: Annotated[list[str], TIME],
+    event: Annotated[str, EVENT],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model and its report.")],
+    outcome: Outcome = None,
+    event_value: EventValue = None,
+    id_column: Id = None,
+    drop: Drop = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="A method, or a row such as lasso.1se.")
+    ] = "lasso",
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the estimator.")
+    ] = None,
+    groups: Annotated[Path | None, typer.Option(metavar="GMT", help="Gene sets.")] = None,
+    pathway_genes_only: Annotated[
+        bool, typer.Option("--pathway-genes-only", help="Leave out the features that are in no set.")
+    ] = False,
+    prepare: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STEP",
+            help="In order: expression, zeros, variation, fold-change, log, rank, impute, or screen:0.005.",
+        ),
+    ] = None,
+    adjust: Annotated[
+        list[str] | None, _column("A covariate that is always in the model, unpenalised.")
+    ] = None,
+    categorical: Annotated[list[str] | None, _column("Such a covariate whose numbers are codes.")] = None,
+    strata: Annotated[list[str] | None, _column("Each level has a baseline hazard of its own.")] = None,
+    entry: Annotated[str | None, _column("The time from which a patient is at risk.")] = None,
+    weight: Annotated[str | None, _column("Case weights.")] = None,
+    offset: Annotated[str | None, _column("A known term of the log hazard.")] = None,
+    folds: Annotated[int, typer.Option(min=0, help="Folds of the pre-validation; 0 leaves it out.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the folds.")] = 0,
+) -> None:
+    """Select features in your own cohort, estimate the accuracy honestly, and store the model."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from hazardbench.analysis import Design, FitSpec, fit
+    from hazardbench.cohort.steps import parse_steps
+
+    parse_steps(prepare or ())
+    spec = FitSpec(
+        features=features,
+        outcome=outcome,
+        time=time,
+        event=event,
+        event_value=event_value or (),
+        id=id_column,
+        drop=drop or (),
+        method=method,
+        params=dict(map(_parameter, param or ())),
+        groups=groups,
+        pathway_genes_only=pathway_genes_only,
+        prepare=prepare or (),
+        adjust=adjust or (),
+        categorical=categorical or (),
+        design=Design(strata=strata or (), entry=entry, weight=weight, offset=offset),
+        folds=folds,
+        seed=seed,
+    )
+    console = Console(stderr=True)
+    bar = partial(
+        track, description="Pre-validating", console=console, transient=True, disable=not console.is_terminal
+    )
+    typer.echo(fit(spec, out, bar))
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UserError(f"--param takes KEY=VALUE, not {text!r}.")
+    try:
+        return key, json.loads(value)
+    except json.JSONDecodeError:
+        return key, value
