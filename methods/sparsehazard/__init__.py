@@ -1,5 +1,6 @@
 """Sparse estimators for survival data, in scikit-learn's style."""
 
+from sparsehazard.bma import CoxBMA
 from sparsehazard.classical import CoxPH
 from sparsehazard.concordance import concordance
 from sparsehazard.folds import make_folds
@@ -13,6 +14,7 @@ from sparsehazard.weibull.emvs import SurvEMVS
 
 __all__ = [
     "CoxAdaptiveLasso",
+    "CoxBMA",
     "CoxElasticNet",
     "CoxLasso",
     "CoxMCP",
