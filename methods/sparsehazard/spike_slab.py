@@ -27,7 +27,8 @@ class GroupSpikeSlabCox(TunedCox):
     kept within `theta_bounds`. Without `groups` there is one group: the plain spike-and-slab lasso.
 
     `s0` is a value or a grid, tuned by CVPL over `repeats` cross-validations. The default grid is 0.01 to 0.09,
-    extended for as long as its edge wins. The EM starts at theta 0.5 and at `init`: "lasso" is each fold's own
+    extended downward while its edge wins, and upward until CVPL has clearly fallen.
+    The EM starts at theta 0.5 and at `init`: "lasso" is each fold's own
     lasso with the spike's penalty, and "zero" is the paper's example. An array of log hazard ratios may have seen
     every row, so it starts the fit on all rows only, and the folds start from their lasso.
 
@@ -84,7 +85,7 @@ class GroupSpikeSlabCox(TunedCox):
             best, cvpl = path.choose(), path.cvpl
             if best == 0 and cvpl[0] > cvpl[1] + 1e-3:  # at a tie the model is empty, and can get no sparser
                 visit(path.values[0] / _EXTENSION)
-            elif best == cvpl.size - 1 and path.values[-1] < self.s1:
+            elif not path.has_fallen() and path.values[-1] < self.s1:
                 visit(min(path.values[-1] * _EXTENSION, self.s1))
             else:
                 break

@@ -1,14 +1,13 @@
 """The one path driver and the one cross-validation."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
 from sparsehazard.arrays import Floats, Indices, Mask
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.solver.driver import Solver
 
-PATIENCE = 10
+# CVPL has passed its peak once it lies this far below it, at a lambda under this share of the peak's.
+CLEAR_FALL, CLEAR_RATIO = 5.0, 0.7
 
 
 def saturated_likelihood(likelihood: CoxLikelihood) -> Floats:
@@ -19,18 +18,24 @@ def saturated_likelihood(likelihood: CoxLikelihood) -> Floats:
     return -np.sum(sets.share * np.log(np.where(sets.share > 0, denominator, 1.0)), axis=1)
 
 
-@dataclass
 class Path:
     """The fit on all rows and the folds' scores at each value of a tuning parameter, sparsest first."""
 
-    likelihood: CoxLikelihood
-    n_columns: int
-    values: list[float] = field(default_factory=list)
-    coefs: list[tuple[Indices, Floats]] = field(default_factory=list)
-    held_out: list[Floats] = field(default_factory=list)
-    violations: list[float] = field(default_factory=list)
-    solved: list[bool] = field(default_factory=list)
-    """Whether every fold converged."""
+    def __init__(self, likelihood: CoxLikelihood, n_columns: int) -> None:
+        self.likelihood, self.n_columns = likelihood, n_columns
+        self.values: list[float] = []
+        self.coefs: list[tuple[Indices, Floats]] = []
+        self.held_out: list[Floats] = []
+        self.cvpl: list[float] = []
+        """Summed over the folds and averaged over any repeats. NaN without cross-validation."""
+        self.violations: list[float] = []
+        self.solved: list[bool] = []
+        """Whether every fold converged."""
+        weights = likelihood.sets.event_weight
+        self.events, self.held_out_events = weights[0].sum(), (weights[0] - weights[1:]).sum(axis=1)
+        self.tuned = len(weights) > 1
+        self._per_repeat = self.events / self.held_out_events.sum() if self.tuned else np.nan
+        self._clear_fall = CLEAR_FALL * self.events / np.count_nonzero(weights[0])
 
     def record(self, value: float, solver: Solver, at: int | None = None) -> None:
         at = len(self.values) if at is None else at
@@ -39,35 +44,23 @@ class Path:
         self.values.insert(at, value)
         self.coefs.insert(at, (used, coef[used]))
         self.held_out.insert(at, solver.held_out())
+        self.cvpl.insert(at, float(self.held_out[at].sum() * self._per_repeat))
         self.violations.insert(at, float(solver.violation[0]))
         self.solved.insert(at, bool(solver.converged.all()))
 
-    @property
-    def tuned(self) -> bool:
-        return len(self.likelihood.weight) > 1
-
-    @property
-    def cvpl(self) -> Floats:
-        """Summed over the folds, and averaged over any repeats. NaN without cross-validation."""
+    def standard_errors(self) -> Floats:
+        """Of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8."""
         if not self.tuned:
-            return np.full(len(self.values), np.nan)
-        events = self._held_out_events()
-        return np.sum(self.held_out, axis=1) * self.likelihood.sets.event_weight[0].sum() / events.sum()
-
-    @property
-    def cvpl_se(self) -> Floats:
-        """The standard error of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8."""
-        if not self.tuned:
-            return self.cvpl
-        events, bound = self._held_out_events(), saturated_likelihood(self.likelihood)
+            return np.array(self.cvpl)
+        events, bound = self.held_out_events, saturated_likelihood(self.likelihood)
         per_event = (np.array(self.held_out) - (bound[0] - bound[1:])) / events
         share = events / events.sum()
         variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / (events.size - 1)
-        return np.sqrt(variance) * self.likelihood.sets.event_weight[0].sum()
+        return np.sqrt(variance) * self.events
 
-    def _held_out_events(self) -> Floats:
-        events = self.likelihood.sets.event_weight.sum(axis=1)
-        return events[0] - events[1:]
+    def has_fallen(self) -> bool:
+        """Whether the last CVPL lies clearly below the best."""
+        return max(self.cvpl) - self.cvpl[-1] >= self._clear_fall
 
     def choose(self, rule: str = "min") -> int:
         """The best solved step, or the sparsest within a standard error of it. Untuned, the last solved step."""
@@ -76,7 +69,7 @@ class Path:
             return int(usable.nonzero()[0][-1])
         score = np.where(usable, self.cvpl, -np.inf)
         best = int(score.argmax())
-        return best if rule == "min" else int(np.argmax(score >= score[best] - self.cvpl_se[best]))
+        return best if rule == "min" else int(np.argmax(score >= score[best] - self.standard_errors()[best]))
 
     def trusted(self) -> bool:
         """Whether the best step was chosen among solved ones: all up to it, and the one after."""
@@ -99,7 +92,6 @@ def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: 
     path = Path(solver.likelihood, solver.design.mean.size)
     bound = saturated_likelihood(solver.likelihood)
     saturation = bound - 0.01 * (bound - solver.state.pl)
-    scores: list[float] = []
     for lam in lambdas:
         solver.solve(lam)
         path.record(float(lam), solver)
@@ -107,7 +99,6 @@ def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: 
             continue
         if np.any(solver.state.pl > saturation) or not path.solved[-1]:
             break
-        scores.append(path.held_out[-1].sum())
-        if early_stop and path.tuned and len(scores) - np.argmax(scores) > PATIENCE:
+        if early_stop and path.has_fallen() and lam <= CLEAR_RATIO * path.values[path.choose()]:
             break
     return path

@@ -1,0 +1,60 @@
+"""Simulated inputs for the timings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sksurv.util import Surv
+
+from sparsehazard import make_folds
+
+DUAN_EFFECTS = (0.2, -0.2, 0.3, -0.3, 0.4, -0.4)
+TANG_EFFECTS = (0.8, -0.7, 1.0, -0.9, -0.8, 0.9, -1.0, 0.7)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: NDArray[np.float64]
+    y: NDArray[np.void]
+    folds: NDArray[np.intp]
+    groups: dict[str, NDArray[np.intp]]
+    strata: NDArray[np.intp] | None = None
+
+
+def simulate(
+    seed: int,
+    n: int = 500,
+    p: int = 1000,
+    *,
+    effects: tuple[float, ...] = DUAN_EFFECTS,
+    rho: float = 0.6,
+    block: int = 50,
+    exchangeable: bool = False,
+    clustered: bool = False,
+    censoring: float = 0.4,
+    distinct_times: int | None = None,
+    n_strata: int = 1,
+) -> Dataset:
+    """Normal columns in blocks, autoregressive unless `exchangeable`, with exponential event and censoring times."""
+    rng = np.random.default_rng(seed)
+    label = np.arange(p) // block
+    columns = rng.normal(size=(p, n))
+    if exchangeable:
+        columns = np.sqrt(1 - rho) * columns + np.sqrt(rho) * rng.normal(size=(label[-1] + 1, n))[label]
+    else:
+        for j in np.flatnonzero(np.arange(p) % block):
+            columns[j] = rho * columns[j - 1] + np.sqrt(1 - rho**2) * columns[j]
+    at = rng.choice(min(p, 3 * block) if clustered else p, len(effects), replace=False)
+    time = rng.exponential(size=n) / np.exp(np.array(effects) @ columns[at])
+    limit = rng.exponential(size=n)
+    limit *= np.quantile(time / limit, 1 - censoring)
+    observed = np.minimum(time, limit)
+    if distinct_times:
+        observed = 1.0 + np.argsort(np.argsort(observed)) * distinct_times // n
+    return Dataset(
+        np.ascontiguousarray(columns.T),
+        Surv.from_arrays(time <= limit, observed),
+        make_folds(time <= limit, 10, random_state=rng),
+        {f"g{g}": np.flatnonzero(label == g) for g in range(label[-1] + 1)},
+        rng.integers(n_strata, size=n) if n_strata > 1 else None,
+    )
