@@ -13,9 +13,10 @@ from hazardbench.study.report_spec import DesignTable, EffectsTable
 
 ESTIMANDS = (
     "The estimands are the set of variables with an effect, their log hazard ratios, and the risks of rows "
-    "that no fit has seen; a real cohort has only the last. All methods meet the same data and the same folds."
+    "that no fit has seen; a real cohort has only the last. All methods meet the same data and folds."
 )
 _LISTED = 8
+_TITLES = {"n": "n", "p": "p", "n_test": "Test rows"}
 
 
 def words(value: object) -> str:
@@ -32,6 +33,8 @@ def words(value: object) -> str:
             return ", ".join(items) or "none"
         case bool():
             return "yes" if value else "no"
+        case float():
+            return f"{value:.12g}"
         case Path():
             return value.name
     return str(value)
@@ -57,13 +60,14 @@ def _settings(findings: Findings, names: list[str]) -> dict[str, str]:
     varied = {key: list(dict.fromkeys(words(one.varied[key]) for one in family)) for key in first.varied}
     said |= {key: values for key, values in varied.items() if "." not in key}
     said |= {"varied": varied} if varied else {}
+    said |= {"stratified folds": said.pop("stratify")} if "stratify" in said else {}
     said["replicates"] = findings.study.replicates_of(first)
     if "censoring" in findings.values:
         reached = findings.values["censoring"][findings.values.index.isin(names, "scenario")]
         means = reached.groupby("scenario").mean().dropna()
         said["censoring reached"] = " to ".join(dict.fromkeys(f"{x:.1%}" for x in means.agg(["min", "max"])))
-    titles = {"n": "n", "p": "p", "n_test": "Test rows"}
-    return {titles.get(key, key.replace("_", " ").capitalize()): words(value) for key, value in said.items()}
+    keys = dict.fromkeys([*(key for key in _TITLES if key in said), *said])
+    return {_TITLES.get(key, key.replace("_", " ").capitalize()): words(said[key]) for key in keys}
 
 
 def effects_table(findings: Findings, view: EffectsTable) -> Table:

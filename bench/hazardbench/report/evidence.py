@@ -33,7 +33,7 @@ def verdict_tables(findings: Findings) -> list[Table]:
                 "Method": findings.label(cell.method),
                 "Measure": scale[cell.metric].title(findings.metric_label(cell.metric)),
                 "Ours": scale[cell.metric].with_error(cell.mean, cell.mcse),
-                "Published" if published else "Theirs": scale[cell.metric].text(cell.figure),
+                "Published" if published else "Theirs": scale[cell.metric].exact(cell.figure),
                 "z": round(cell.z, 1),
                 "Verdict": cell.verdict,
             }
@@ -80,8 +80,8 @@ def claim_tables(findings: Findings) -> list[Table]:
         return []
     note = (
         "The last three columns count the comparisons, one for each scenario, measure and rival or bound. "
-        "A claim to be better holds where the 95% interval of the paired difference excludes 0. A claim to be "
-        "no worse, or within a bound, holds unless contradicted. Contradiction allows for the number of them."
+        "A claim to be better holds where the paired difference's 95% interval excludes 0. A claim to be "
+        "no worse, or within a bound, holds unless contradicted. Contradiction allows for their number."
     )
     cells = pd.concat(parts, ignore_index=True)
     frame = pd.DataFrame(lines, columns=["No.", "Claim", "Verdict", *map(str.capitalize, _OUTCOMES)])

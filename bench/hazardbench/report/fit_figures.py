@@ -26,8 +26,7 @@ def coefficients(findings: Findings, view: CoefficientsFigure) -> Figure:
     for ax, (row, stack) in zip(axes, stacks.items(), strict=True):
         _estimates(ax, np.array(stack), truth, view.intervals)
         ax.set_title(findings.label(row))
-    figure.supxlabel("Variable")
-    figure.supylabel("Log hazard ratio")
+    style.label_edges(axes, "Variable", "Log hazard ratio")
     explanation = "Red triangles are the true effects. " + (
         "Points are means and lines span 95% of the replicates; grey lines are variables without effect."
         if view.intervals
@@ -72,8 +71,8 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     for ax, scenario in zip(axes, scenarios, strict=True):
         ax.axline((0, 0), slope=1, color=style.GREY, lw=0.7, ls="--", zorder=0)
         ax.set(title=findings.label(scenario), xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
-        ax.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1], xlabel="Inclusion probability")
-    figure.supylabel("Share with a true effect")
+        ax.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    style.label_edges(axes, "Inclusion probability", "Share with an effect")
     style.legend_below(figure)
     explanation = (
         "Variables are binned by their probability. Calibrated ones lie on the diagonal, and overconfident "

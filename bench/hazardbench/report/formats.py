@@ -10,7 +10,7 @@ import pandas as pd
 _PROSE = 45
 """A column with a longer cell than this is wrapped."""
 _PAGE_LINES = 36
-_NUMBER = re.compile(r"^[-\u2212+<]?\d|^\u2013?$")
+_NUMBER = re.compile(r"^[-\u2212+<*\u2020 ]*\d|^\u2013?$")
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,13 @@ def _kind(cells: list[str]) -> str:
     return "number" if all(map(_NUMBER.match, cells)) else "name"
 
 
+def _one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", text, flags=re.ASCII)
+
+
 def to_markdown(table: Table) -> str:
     def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(text.split()))
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", _one_line(text))
 
     def line(cells: list[str]) -> str:
         return "| " + " | ".join(map(escape, cells)) + " |"
@@ -85,6 +89,8 @@ _LATEX = {
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "\u2212": "$-$",
+    "\u2003": r"\quad{}",
+    "\u2007": r"\hphantom{0}",
     "\u2013": "--",
     "\u2014": "---",
     "\u2019": "'",
@@ -112,7 +118,7 @@ def _latex_character(character: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(map(_latex_character, " ".join(text.split())))
+    return "".join(map(_latex_character, _one_line(text)))
 
 
 def to_latex(table: Table) -> str:

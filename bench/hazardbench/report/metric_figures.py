@@ -12,7 +12,6 @@ from hazardbench.report.design import words
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.numbers import Scale, scales
 from hazardbench.report.page import Figure
-from hazardbench.report.tables import once
 from hazardbench.study.report_spec import MetricsFigure, ScatterFigure, TrendFigure
 from hazardbench.summary.paired import half_width
 
@@ -35,7 +34,7 @@ def _caption(findings: Findings, cells: pd.DataFrame, *sentences: str) -> str:
 def lollipop(findings: Findings, view: MetricsFigure) -> Figure:
     cells = _with_intervals(findings, view)
     lines = cells[["scenario", "method"]].drop_duplicates()
-    lines["y"] = np.arange(len(lines)) + 0.8 * pd.factorize(lines["scenario"])[0]
+    lines["y"] = np.arange(len(lines)) + 1.4 * (pd.factorize(lines["scenario"])[0] + 1)
     cells, look, scale = cells.merge(lines), style.looks(lines["method"].unique()), scales(cells)
     figure, axes = style.panels(len(scale), columns=4, height=0.14 * lines["y"].max() + 0.5, sharey=True)
     for ax, (metric, own) in zip(axes, scale.items(), strict=True):
@@ -48,12 +47,11 @@ def lollipop(findings: Findings, view: MetricsFigure) -> Figure:
         ax.hlines(part["y"], ax.get_xlim()[0], mean, style.GREY, lw=0.4, zorder=0)
         ax.locator_params(axis="x", nbins=4)
         ax.tick_params(axis="y", length=0)
-    axes[0].set_yticks(lines["y"], lines["method"].map(findings.label))
-    axes[0].set_ylim(lines["y"].max() + 0.8, -0.8)
-    right = axes[:4][-1].secondary_yaxis("right")
-    right.set_yticks(lines["y"], once(list(lines["scenario"].map(findings.label))), fontweight="bold")
-    right.tick_params(length=0)
-    right.spines["right"].set_visible(False)
+    heads = lines.groupby("scenario", sort=False)["y"].min() - 1
+    axes[0].set_yticks([*lines["y"], *heads], map(findings.label, [*lines["method"], *heads.index]))
+    axes[0].set_ylim(lines["y"].max() + 0.8, -0.2)
+    for head in axes[0].get_yticklabels()[len(lines) :]:
+        head.set_fontweight("bold")
     return Figure(view.name, _caption(findings, cells, view.caption, _INTERVALS), figure)
 
 
@@ -115,8 +113,7 @@ def scatter(findings: Findings, view: ScatterFigure) -> Figure:
         ax.grid()
     if view.x == "seconds" and (points["mean_x"] > 0).all():
         style.log_x(axes[0])
-    for ax in axes:
-        ax.set(xlabel=findings.metric_label(view.x), ylabel=findings.metric_label(view.y))
+    style.label_edges(axes, findings.metric_label(view.x), findings.metric_label(view.y))
     style.legend_below(figure)
     return Figure(view.name, _caption(findings, cells, view.caption, _INTERVALS), figure)
 

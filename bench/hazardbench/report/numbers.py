@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import floor, isfinite, log10
 
+import numpy as np
 import pandas as pd
 
 DASH = "\u2013"
@@ -34,6 +35,11 @@ class Scale:
         number *= self.factor
         digits = f".{self.decimals}f" if isfinite(number) and abs(number) < 1e6 else ".2e"
         return f"{number:z{digits}}".replace("-", "\u2212")
+
+    def exact(self, number: float) -> str:
+        """Someone else's figure, with none of its digits rounded away."""
+        digits = np.format_float_positional(round(number * self.factor, 9), min_digits=self.decimals)
+        return digits.removesuffix(".").replace("-", "\u2212")
 
     def with_error(self, number: float, error: float) -> str:
         return self.text(number) if pd.isna(error) else f"{self.text(number)} ({self.text(error)})"

@@ -1,6 +1,8 @@
 """Solution paths, with the profile that chose a model from each."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,19 +21,22 @@ def paths(findings: Findings, view: PathFigure) -> Figure:
     """Two panels for each method, from a fresh fit of the first replicate: paths are not stored."""
     scenario, rows = next(iter(findings.chosen(view).items()))
     replicate = findings.first_replicate(scenario)
-    models = {row: _fit(findings, scenario, row, replicate) for row in rows}
-    models = {row: model for row, model in models.items() if hasattr(model, "coef_path_")}
+    fitters = {row: partial(_fit, findings, scenario, row, replicate) for row in rows}
+    models = {row: model for row in rows if hasattr(model := fitters[row](), "coef_path_")}
     if not models:
         raise NothingToShow("its methods have no solution path")
     figure, axes = style.panels(2 * len(models), columns=2)
     for left, right, (row, model) in zip(axes[::2], axes[1::2], models.items(), strict=True):
-        _tuned_by_cvpl(left, right, model, replicate.truth)
-        left.set_title(findings.label(row), loc="left", fontweight="bold")
-    explanation = "One replicate. Red paths are true effects, and a dashed line marks the chosen value."
+        if hasattr(model, "v0_path_"):
+            _variances_and_iterations(left, right, model, fitters[row], replicate.truth)
+        else:
+            _path_and_profile(left, right, model, replicate.truth)
+            left.set_title(findings.label(row), loc="left", fontweight="bold")
+    explanation = "One replicate. The red paths are those of the true effects."
     return Figure(view.name, f"{view.caption} {explanation}".strip(), figure)
 
 
-def _fit(findings: Findings, scenario: str, row: str, replicate: Replicate) -> Any:
+def _fit(findings: Findings, scenario: str, row: str, replicate: Replicate, **params: Any) -> Any:
     """The estimator behind a row, fitted through the same door and with the same seed as in the run."""
     spec, study = findings.method_of(row), findings.study
     method, models = resolve(spec, study.folder), []
@@ -42,22 +47,41 @@ def _fit(findings: Findings, scenario: str, row: str, replicate: Replicate) -> A
         return model
 
     seed = Streams.of(findings.scenarios[scenario], study.seed, 1).integer("fit 0")
-    fit_split(replace(method, rows={"": keep}), replicate, replicate.splits[0], seed, curves=False)
+    keeping = replace(method, params={**method.params, **params}, rows={"": keep})
+    fit_split(keeping, replicate, replicate.splits[0], seed, curves=False)
     return models[0] if models else None
 
 
-def _tuned_by_cvpl(left: Axes, right: Axes, model: Any, truth: Floats | None) -> None:
+def _variances_and_iterations(
+    left: Axes, right: Axes, model: Any, refit: Callable[..., Any], truth: Floats | None
+) -> None:
+    """SurvEMVS along v0 at its narrowest slab, and the EM's iterations at the last of those pairs."""
+    v1 = model.v1_path_.min()
+    v0 = model.v0_path_[model.v1_path_ == v1]
+    _lines(left, v0, model.coef_path_[:, model.v1_path_ == v1], truth)
+    left.set_title(f"(a) Solution path, v\u2081 = {v1:g}", loc="left", fontweight="bold")
+    left.set_xlabel("Spike variance v\u2080")
+    style.log_x(left)
+    iterates = refit(v0=v0[-1], v1=v1).iteration_path_
+    _lines(right, np.arange(iterates.shape[1], dtype=float), iterates, truth)
+    right.set_title(f"(b) Iteration path, v\u2080 = {v0[-1]:g}", loc="left", fontweight="bold")
+    right.set_xlabel("Iteration")
+    right.locator_params(axis="x", integer=True)
+
+
+def _path_and_profile(left: Axes, right: Axes, model: Any, truth: Floats | None) -> None:
     is_spike = hasattr(model, "s0_")
     grid, chosen = (model.s0_grid_, model.s0_) if is_spike else (model.lambdas_, model.lambda_)
     _lines(left, grid, model.coef_path_, truth)
     right.plot(grid, model.cvpl_path_, "o-", color=style.BLUE, lw=1, ms=2.5)
     right.set_ylabel("CVPL")
     for ax in (left, right):
-        ax.axvline(chosen, color=style.INK, lw=0.7, ls="--")
+        ax.axvline(chosen, color=style.INK, lw=0.7, ls="--", label="Chosen")
         ax.set_xlabel("Spike scale s\u2080" if is_spike else "\u03bb")
         if not is_spike:
             style.log_x(ax)
             ax.invert_xaxis()
+    right.legend(loc="lower center")
 
 
 def _lines(ax: Axes, x: Floats, path: Floats, truth: Floats | None) -> None:

@@ -67,6 +67,15 @@ def panels(
     return figure, axes[:count]
 
 
+def label_edges(axes: list[Axes], x: str, y: str) -> None:
+    """Label the x axis under each column of panels, and the y axis left of each row."""
+    columns = sum(ax.get_subplotspec().is_first_row() for ax in axes)  # type: ignore[union-attr]
+    for lowest in axes[-columns:]:
+        lowest.set_xlabel(x)
+    for leftmost in axes[::columns]:
+        leftmost.set_ylabel(y)
+
+
 def looks(names: Iterable[str]) -> dict[str, dict[str, str]]:
     """A colour and a marker for each name, as keywords for `plot`. No pair repeats before the 64th name."""
     return {

@@ -14,7 +14,7 @@ from hazardbench.summary.variables import selection_frequency
 
 _SIDE_BY_SIDE = 6
 """Scenarios stand side by side while that takes no more columns than this."""
-_MARKS = {"agrees": "", "better": " *", "differs": " \u2020"}
+_MARKS = {"agrees": "", "better": "* ", "differs": "\u2020 "}
 _REPEATS = "A cohort's spread is over repeats on the same patients: it is not sampling error."
 
 
@@ -30,10 +30,11 @@ def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _S
         own = scale[cell.metric]
         title = own.title(findings.metric_label(cell.metric))
         count = f" [n = {cell.n}]" if cell.n != usual else ""
-        text = own.with_error(cell.mean, cell.error) + count + _MARKS.get(cell.verdict, "")
+        text = _MARKS.get(cell.verdict, "") + own.with_error(cell.mean, cell.error) + count
         lines.setdefault((cell.scenario, cell.method, False), {})[title] = text
         if pd.notna(cell.figure):
-            lines.setdefault((cell.scenario, cell.method, True), {})[title] = own.text(cell.figure)
+            under_the_mean = own.exact(cell.figure) + "\u2007" * (len(own.text(cell.error)) + 2)
+            lines.setdefault((cell.scenario, cell.method, True), {})[title] = under_the_mean
     titles = [scale[name].title(findings.metric_label(name)) for name in view.metrics if name in scale]
 
     spread = "standard deviation" if view.spread == "sd" or repeated.all() else "Monte Carlo standard error"

@@ -1,41 +1,37 @@
 """What a run prints at its end."""
 
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 
-from rich import box
+import rich.box
+import rich.table
 from rich.console import Console
-from rich.table import Table
 
 from hazardbench.report import views
 from hazardbench.report.evidence import tally
-from hazardbench.report.findings import Findings
+from hazardbench.report.findings import Findings, NothingToShow
+from hazardbench.report.formats import Table
 from hazardbench.report.tables import metrics_table
 from hazardbench.study.report_spec import MetricsTable
 
-_LINES = 80
-_PLAIN = str.maketrans("\u2212\u2013\u2003\u2500", "-- -")
+_LINES = 60
+_PLAIN = str.maketrans("\u2212\u2013\u2500\u2003\u2007", "---  ")
 
 
 def terminal_text(findings: Findings, page: Path) -> str:
-    shown = views.first_scenarios(findings, _LINES)
+    """The main metrics, the study's own first table of means, and whatever needs attention."""
     metrics = [
         name for name in views.headline(findings) if name != "test_pl" or "tpr" not in findings.metrics
     ]
-    means = metrics_table(
-        findings, MetricsTable(kind="metrics", name="", scenarios=shown, metrics=metrics), 0
-    )
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    for title, kind in zip(means.header, means.kinds, strict=True):
-        table.add_column(title, justify="right" if kind == "number" else "left")
-    for row in means.rows:
-        table.add_row(*row)
-    text = StringIO()
-    Console(file=text, width=240, markup=False, emoji=False, color_system=None).print(table)
-
-    lines = [text.getvalue(), means.note]
-    if len(shown) < len(findings.rows):
-        lines.append(f"These are the first {len(shown)} of {len(findings.rows)} scenarios.")
+    shown = views.first_scenarios(findings, _LINES)
+    caption = f"{findings.study.name}.{views.part(findings, shown)}"
+    main = MetricsTable(kind="metrics", name="", caption=caption, scenarios=shown, metrics=metrics)
+    own = [view for view in findings.study.report.table if view.kind == "metrics"]
+    lines = []
+    for view in (main, *own[:1]):
+        with suppress(NothingToShow):
+            lines.append(_text(metrics_table(findings, view, side_by_side=0)))
     for source, cells in findings.verdicts.groupby("source", sort=False):
         lines.append(f"Cells against {source}: {tally(cells)}.")
     if failures := findings.results.failures:
@@ -43,3 +39,14 @@ def terminal_text(findings: Findings, page: Path) -> str:
     if strangers := findings.unknown_names():
         lines.append(f"The study's report names what this run does not have: {', '.join(strangers)}.")
     return "\n".join([*lines, f"The report is {page}"]).translate(_PLAIN)
+
+
+def _text(table: Table) -> str:
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for title, kind in zip(table.header, table.kinds, strict=True):
+        grid.add_column(title, justify="right" if kind == "number" else "left")
+    for row in table.rows:
+        grid.add_row(*row)
+    text = StringIO()
+    Console(file=text, width=240, markup=False, emoji=False, color_system=None).print(grid)
+    return f"{table.caption}\n{text.getvalue()}{table.note}\n"

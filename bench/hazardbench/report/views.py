@@ -57,7 +57,8 @@ def first_scenarios(findings: Findings, lines: int) -> list[str]:
     return names[: max(1, sum(total <= lines for total in totals))]
 
 
-def _part(findings: Findings, scenarios: Sequence[str]) -> str:
+def part(findings: Findings, scenarios: Sequence[str]) -> str:
+    """A sentence for a caption, if `scenarios` are not all."""
     total = len(findings.rows)
     return f" The first {len(scenarios)} of {total} scenarios." if len(scenarios) < total else ""
 
@@ -73,7 +74,7 @@ def standard_tables(findings: Findings) -> list[spec.TableSpec]:
         spec.MetricsTable(
             kind="metrics",
             name=title,
-            caption=f"{title}.{_part(findings, shown)}",
+            caption=f"{title}.{part(findings, shown)}",
             scenarios=shown,
             metrics=names,
         )
@@ -81,7 +82,7 @@ def standard_tables(findings: Findings) -> list[spec.TableSpec]:
         if names
     ]
     if reference := findings.study.reference:
-        caption = f"Each method minus {findings.label(reference)}.{_part(findings, shown)}"
+        caption = f"Each method minus {findings.label(reference)}.{part(findings, shown)}"
         views.append(
             spec.DifferencesTable(
                 kind="differences",
@@ -96,7 +97,7 @@ def standard_tables(findings: Findings) -> list[spec.TableSpec]:
 
 
 def standard_frequencies(findings: Findings) -> list[spec.TableSpec]:
-    """For scenarios in which a column means the same in every replicate, unless the study asks for its own."""
+    """Where a column means the same in every replicate, unless the study asks for its own."""
     stable = [
         name
         for name, one in findings.scenarios.items()
@@ -113,7 +114,7 @@ def standard_frequencies(findings: Findings) -> list[spec.TableSpec]:
 def standard_figures(findings: Findings) -> list[spec.FigureSpec]:
     """An overview, and a trend for each varied factor. A study's own figure of the same name replaces one."""
     metrics, listed = headline(findings), first_scenarios(findings, _FIGURE_LINES)
-    caption = f"The methods side by side.{_part(findings, listed)}"
+    caption = f"The methods side by side.{part(findings, listed)}"
     views: list[spec.FigureSpec] = [
         spec.MetricsFigure(
             kind="lollipop", name="overview", caption=caption, scenarios=listed, metrics=metrics[:4]
@@ -122,7 +123,7 @@ def standard_figures(findings: Findings) -> list[spec.FigureSpec]:
     shown = list(findings.rows)[:_PANELS]
     for x, y, title in (("fdr", "tpr", "TPR against FDR"), ("seconds", "c_index", "Accuracy against time")):
         if {x, y} <= set(findings.metrics):
-            caption = f"{title}.{_part(findings, shown)}"
+            caption = f"{title}.{part(findings, shown)}"
             views.append(
                 spec.ScatterFigure(kind="scatter", name=title, caption=caption, scenarios=shown, x=x, y=y)
             )

@@ -1,5 +1,8 @@
 """A study's `report` table: the tables, figures, claims and text that it adds to the standard ones."""
 
+# pydantic copies mutable defaults.
+# ruff: noqa: RUF012
+
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator

@@ -1,5 +1,8 @@
 """Figures from elsewhere that a study is held against, and the verdict on each."""
 
+# pydantic copies mutable defaults.
+# ruff: noqa: RUF012
+
 import tomllib
 from collections.abc import Callable, Iterator
 from math import nan, sqrt
