@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hazardbench import plugins
 from hazardbench.errors import UserError
-from hazardbench.methods import BUILTINS, Method, fit_split, method_key, resolve
+from hazardbench.methods import BUILTINS, Method, fit_split, method_keys, resolve
 from hazardbench.methods.probing import probe
 from hazardbench.records import Prepared
 from hazardbench.scenarios import make_replicate
@@ -146,7 +146,7 @@ def test_a_key_follows_parameters_code_and_helpers_but_no_comment(tmp_path):
     def key(helper="TOP = 1", comment="", **params):
         (tmp_path / "keyed.py").write_text(f"{comment}\ndef f():\n    from keyed_helper import TOP")
         (tmp_path / "keyed_helper.py").write_text(helper)
-        return method_key(spec("keyed:f", params=params), tmp_path)
+        return method_keys([spec("keyed:f", params=params)], tmp_path)["m"]
 
     assert key() == key(comment="# a remark")
     assert len({key(), key(helper="TOP = 2"), key(top=3)}) == 3
@@ -160,7 +160,7 @@ def test_a_builtins_key_covers_its_solver_and_no_other_estimator(tmp_path):
     def keys_after_editing(file):
         with (copy / file).open("a") as source:
             source.write("\nEDITED = True\n")
-        return np.array([method_key(spec(name), tmp_path) for name in ("lasso", "gsslasso")])
+        return np.array([method_keys([spec(name)], tmp_path)["m"] for name in ("lasso", "gsslasso")])
 
     before = keys_after_editing("py.typed")
     assert list(keys_after_editing("spike_slab.py") != before) == [False, True]

@@ -63,7 +63,7 @@ def test_the_study_files_of_the_docs_are_valid(tmp_path):
 
 def test_simulate_exports_a_replicate_and_overwrites_no_foreign_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    line = blocks("study-files.md", "sh")[-1] + "--set p=60"
+    line = blocks("study-files.md", "sh")[-1] + "--set s1.p=60"
     assert hazardbench(line) == hazardbench(line) == 0
     assert pd.read_csv("s1-3/data.csv").shape == (600, 63)
     Path("truth.csv").write_text("mine")

@@ -2,6 +2,6 @@
 
 from hazardbench.methods.builtins import BUILTINS, Builtin, row_name
 from hazardbench.methods.door import Method, fit_split
-from hazardbench.methods.resolving import describe, method_key, resolve
+from hazardbench.methods.resolving import describe, method_keys, resolve
 
-__all__ = ["BUILTINS", "Builtin", "Method", "describe", "fit_split", "method_key", "resolve", "row_name"]
+__all__ = ["BUILTINS", "Builtin", "Method", "describe", "fit_split", "method_keys", "resolve", "row_name"]

@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import sparsehazard
@@ -42,19 +43,25 @@ def resolve(spec: MethodSpec, folder: Path) -> door.Method:
     return method
 
 
-def method_key(spec: MethodSpec, folder: Path) -> str:
-    """A digest of the parameters and of the code that is run. For a built-in, that is its own estimator's."""
+def method_keys(specs: Sequence[MethodSpec], folder: Path) -> dict[str, str]:
+    """By name, a digest of each method's parameters and of the code that it runs."""
+    code = {use: _code(spec, folder) for use, spec in {spec.use: spec for spec in specs}.items()}
+    return {
+        spec.name: plugins.digest(code[spec.use], json.dumps(spec.params, sort_keys=True), spec.record)
+        for spec in specs
+    }
+
+
+def _code(spec: MethodSpec, folder: Path) -> str:
     entry = describe(spec)
     module, _, name = entry.target.rpartition(":")
     if module == "sparsehazard" and hasattr(sparsehazard, name):
-        module = getattr(sparsehazard, name).__module__
-    if program := _program(spec, folder):
-        modules, code = [entry.library], list(map(plugins.file_digest, program.sources()))
-    else:
-        modules, code = [entry.library, module], []
-    code += [plugins.code_digest(one, folder) for one in (door.__name__, *modules) if one]
-    params = json.dumps({**entry.params, **spec.params}, sort_keys=True)
-    return plugins.digest(entry.target, params, entry.rows, spec.record, *code)
+        module = getattr(sparsehazard, name).__module__  # The package itself imports every estimator.
+    program = _program(spec, folder)
+    modules = door.__name__, entry.library, "" if program else module
+    digests = [plugins.code_digest(one, folder) for one in modules if one]
+    digests += map(plugins.file_digest, program.sources() if program else ())
+    return plugins.digest(entry.target, entry.params, entry.rows, *digests)
 
 
 def _program(spec: MethodSpec, folder: Path) -> Program | None:

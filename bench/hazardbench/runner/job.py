@@ -8,7 +8,7 @@ from statistics import fmean
 
 from hazardbench import metrics, plugins
 from hazardbench.errors import UserError
-from hazardbench.methods import Method, fit_split, method_key, resolve
+from hazardbench.methods import Method, fit_split, method_keys, resolve
 from hazardbench.records import Fit, Replicate
 from hazardbench.runner.stopwatch import Alarm, Stopwatch
 from hazardbench.scenarios import Streams, make_replicate
@@ -32,6 +32,10 @@ class Settings:
         """Whether survival curves are needed. They are larger than all else in a fit."""
         return "ibs" in self.metrics
 
+    @property
+    def own_metrics(self) -> list[str]:
+        return [name for name in self.metrics if name not in metrics.METRICS]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -40,7 +44,6 @@ class Job:
     settings: Settings
     scenario: Scenario
     scenario_key: str
-    method: MethodSpec
     method_key: str
     replicate: int
     stored: bytes | None = None
@@ -60,16 +63,38 @@ class Job:
         )
 
 
+@dataclass(frozen=True)
+class Code:
+    """All that a worker loads when it starts, so that an edit during the run changes nothing."""
+
+    folder: Path
+    methods: dict[str, MethodSpec]
+    """By key."""
+    plug_ins: tuple[str, ...]
+    """Users' metrics and generators."""
+
+
 _methods: dict[str, Method] = {}
 _drawn: dict[tuple[str, int], Replicate] = {}
 
 
+def load(code: Code, alarm: Alarm) -> None:
+    for reference in code.plug_ins:
+        plugins.load(reference, code.folder)
+    _methods.update({key: resolve(spec, code.folder) for key, spec in code.methods.items()})
+    found = method_keys(list(code.methods.values()), code.folder)
+    if changed := [spec.name for key, spec in code.methods.items() if found[spec.name] != key]:
+        raise UserError(
+            f"A new worker found other code for the method {changed[0]!r} than the run began with. "
+            "Run again if you edited it; on a cluster, give every machine the same files and versions."
+        )
+
+
 def work(job: Job, alarm: Alarm) -> Outcome:
     """A method's failure is an outcome. Only what would fail every job is raised."""
-    method = _load(job)
     try:
         replicate = _draw(job)
-        job = replace(job, stored=job.stored or pack(fit(job, method, replicate, alarm)))
+        job = replace(job, stored=job.stored or pack(fit(job, _methods[job.method_key], replicate, alarm)))
         return score(job, replicate)
     except (Exception, SystemExit) as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
@@ -100,25 +125,6 @@ def score(job: Job, replicate: Replicate) -> Outcome:
     if all(status == OK for status, _ in scores.values()):
         return replace(job.outcome(OK), scores=scores)
     return replace(job.outcome(NOT_CONVERGED, "The fit stopped before it converged."), scores=scores)
-
-
-def load_metrics(settings: Settings) -> None:
-    for name in settings.metrics:
-        if name not in metrics.METRICS:
-            plugins.load(name, settings.folder)
-
-
-def _load(job: Job) -> Method:
-    if job.method_key not in _methods:
-        load_metrics(job.settings)
-        method = resolve(job.method, job.settings.folder)
-        if method_key(job.method, job.settings.folder) != job.method_key:
-            raise UserError(
-                f"A worker found other code for the method {job.method.name!r} than the run began with. "
-                "Run again if you edited it; on a cluster, give every machine the same files and versions."
-            )
-        _methods[job.method_key] = method
-    return _methods[job.method_key]
 
 
 def _draw(job: Job) -> Replicate:

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from hazardbench import metrics, plugins
 from hazardbench.errors import UserError
-from hazardbench.methods import BUILTINS, describe, method_key, row_name
-from hazardbench.runner.job import Job, Settings
+from hazardbench.methods import BUILTINS, describe, method_keys, row_name
+from hazardbench.runner.job import Code, Job, Settings
 from hazardbench.scenarios import Survey
 from hazardbench.store.database import NOT_CONVERGED, OK, TIMEOUT, Contents, Store
-from hazardbench.study import MethodSpec, Scenario, Study, Validation, unknown
+from hazardbench.study import Generated, MethodSpec, Scenario, Study, Validation, unknown
 
 DONE, TO_SCORE, TO_FIT = range(3)
 _LIBRARIES = ("hazardbench", "numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-survival")
@@ -50,7 +50,7 @@ def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) ->
     return Contents(
         study=study,
         scenario_keys={name: survey.key for name, survey in surveys.items()},
-        method_keys={method.name: method_key(method, study.folder) for method in study.methods},
+        method_keys=method_keys(study.methods, study.folder),
         metrics_key=settings.metrics_key,
         cells=cells,
         suffixes=suffixes,
@@ -82,10 +82,10 @@ class Backlog:
         """Each replicate's jobs."""
         for row in np.flatnonzero(self.needs.any(axis=1)):
             replicate, jobs = int(row) + 1, []
-            for need, (key, method) in zip(self.needs[row], self.methods.items(), strict=True):
+            for need, key in zip(self.needs[row], self.methods, strict=True):
                 if need != DONE:
                     stored = store.stored_fits(self.key, key, replicate) if need == TO_SCORE else None
-                    jobs.append(Job(settings, self.scenario, self.key, method, key, replicate, stored))
+                    jobs.append(Job(settings, self.scenario, self.key, key, replicate, stored))
             yield jobs
 
 
@@ -110,6 +110,18 @@ def backlogs(store: Store, contents: Contents, settings: Settings, retry: bool) 
             Backlog(scenario_of[scenario_key], scenario_key, {k: method_of[k] for k in wanted}, needs)
         )
     return found
+
+
+def code_for(pending: list[Backlog], settings: Settings) -> Code:
+    """Only what has work left, so that stored results need neither R nor an extra."""
+    methods = {
+        key: spec
+        for backlog in pending
+        for (key, spec), needs in zip(backlog.methods.items(), backlog.needs.T, strict=True)
+        if TO_FIT in needs
+    }
+    generators = [one.scenario.generator for one in pending if isinstance(one.scenario, Generated)]
+    return Code(settings.folder, methods, (*settings.own_metrics, *generators))
 
 
 def _need(

@@ -7,7 +7,7 @@ from contextlib import closing
 from joblib import Parallel, delayed, parallel_config
 
 from hazardbench.errors import UserError
-from hazardbench.runner.job import Job
+from hazardbench.runner.job import Code, Job
 from hazardbench.runner.supervisor import Supervisor
 from hazardbench.store.database import Outcome
 
@@ -18,9 +18,9 @@ _IN_FLIGHT = 2000
 _supervisors: dict[str, Supervisor] = {}
 
 
-def run_here(bundles: Iterable[list[Job]], save: Save, workers: int) -> None:
+def run_here(bundles: Iterable[list[Job]], code: Code, save: Save, workers: int) -> None:
     """A bundle's jobs go to one worker, which so draws their replicate once. Each is saved as it ends."""
-    supervisor = Supervisor()
+    supervisor = Supervisor(code)
 
     def work_through(bundle: list[Job]) -> None:
         for job in bundle:
@@ -32,7 +32,7 @@ def run_here(bundles: Iterable[list[Job]], save: Save, workers: int) -> None:
             pass
 
 
-def run_on_cluster(jobs: Iterable[Job], save: Save, address: str) -> None:
+def run_on_cluster(jobs: Iterable[Job], code: Code, save: Save, address: str) -> None:
     """Dask gives the jobs of a worker that dies to another. Methods, in their sandboxes, kill none."""
     try:
         from distributed import Client
@@ -44,17 +44,18 @@ def run_on_cluster(jobs: Iterable[Job], save: Save, address: str) -> None:
         try:
             with parallel_config(backend="dask"):
                 pool = Parallel(-1, batch_size=1, pre_dispatch=_IN_FLIGHT, return_as="generator_unordered")
-                with closing(pool(delayed(_run_on_worker)(run, job) for job in jobs)) as outcomes:
+                with closing(pool(delayed(_run_on_worker)(run, code, job) for job in jobs)) as outcomes:
                     for outcome in outcomes:
                         save(outcome)
         finally:
             client.run(_end_on_worker, run, on_error="ignore")
 
 
-def _run_on_worker(run: str, job: Job) -> Outcome:
+def _run_on_worker(run: str, code: Code, job: Job) -> Outcome:
     # A cluster outlives a run, and the next run must load its methods' code afresh.
-    return _supervisors.setdefault(run, Supervisor()).run(job)
+    return _supervisors.setdefault(run, Supervisor(code)).run(job)
 
 
 def _end_on_worker(run: str) -> None:
-    _supervisors.setdefault(run, Supervisor()).close()
+    if run in _supervisors:
+        _supervisors[run].close()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from hazardbench import plugins
 from hazardbench.methods import resolve, row_name
 from hazardbench.runner import job, plan
 from hazardbench.scenarios import make_replicate
@@ -20,8 +21,9 @@ def replay(
     with open_store(Path(directory)) as store:
         study = store.contents().study
     source, spec = pick_one(study.scenarios, scenario, "scenario"), pick_one(study.methods, method, "method")
-    one = job.Job(plan.settings_of(study), source, "", spec, "", replicate)
-    job.load_metrics(one.settings)
+    one = job.Job(plan.settings_of(study), source, "", "", replicate)
+    for reference in one.settings.own_metrics:
+        plugins.load(reference, study.folder)
     loaded = resolve(spec, study.folder)
     with threadpool_limits(1):
         data = make_replicate(source, study.seed, replicate, study.folder)

@@ -1,21 +1,19 @@
 """Running jobs in sandboxes, and turning their crashes and time-outs into outcomes."""
 
 import threading
-from collections.abc import Callable
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar
 
-from hazardbench.runner.job import Job, work
+from hazardbench.errors import UserError
+from hazardbench.runner.job import Code, Job, load, work
 from hazardbench.runner.sandbox import Crashed, Sandbox, TimedOut
 from hazardbench.store.database import CRASHED, TIMEOUT, Outcome
-
-T = TypeVar("T")
 
 
 class Supervisor:
     """Keeps one sandbox for each thread that calls it."""
 
-    def __init__(self) -> None:
+    def __init__(self, code: Code) -> None:
+        self._code = code
         self._sandboxes: dict[int, Sandbox] = {}
         self._turn = threading.Lock()
         self._closed = False
@@ -24,31 +22,36 @@ class Supervisor:
         """A crash counts only if a fresh process repeats it, since its cause may have been outside."""
         for _ in range(2):
             try:
-                return self.call(work, job)
+                return self._sandbox().call(work, job)
             except TimedOut:
-                return job.outcome(
-                    TIMEOUT, f"The fit passed its time limit of {job.settings.time_limit:g} s."
-                )
+                return job.outcome(TIMEOUT, f"The fit passed its limit of {job.settings.time_limit:g} s.")
             except Crashed as crash:
+                self._stop_if_closed()
                 cause = str(crash)
         return job.outcome(CRASHED, f"The worker's process ended: {cause}.")
-
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        thread = threading.get_ident()
-        with self._turn:
-            if self._closed:
-                raise CancelledError
-            if thread not in self._sandboxes or not self._sandboxes[thread].alive:
-                self._sandboxes[thread] = Sandbox()
-        try:
-            return self._sandboxes[thread].call(function, *arguments)
-        except Crashed:
-            if self._closed:  # The run ended it, and the job is not to blame.
-                raise CancelledError from None
-            raise
 
     def close(self) -> None:
         with self._turn:
             self._closed = True
         for sandbox in self._sandboxes.values():
-            sandbox.kill()
+            sandbox.close()
+
+    def _sandbox(self) -> Sandbox:
+        thread = threading.get_ident()
+        with self._turn:
+            self._stop_if_closed()
+            if thread in self._sandboxes and self._sandboxes[thread].alive:
+                return self._sandboxes[thread]
+            sandbox = self._sandboxes[thread] = Sandbox()
+        try:
+            sandbox.call(load, self._code)
+        except Crashed as crash:
+            raise UserError(f"A worker ended while it imported the study's code: {crash}.") from None
+        except Exception:
+            sandbox.close()
+            raise
+        return sandbox
+
+    def _stop_if_closed(self) -> None:
+        if self._closed:  # The run has ended the sandboxes, and no job is to blame.
+            raise CancelledError

@@ -98,6 +98,10 @@ class Store:
         parts = json.loads(text)
         return Contents(**parts | {"study": Study.model_validate_json(json.dumps(parts["study"]))})
 
+    def close(self) -> None:
+        with self._turn:  # After Ctrl-C, a worker's thread may be in the middle of a write.
+            self._connection.close()
+
     def _one(self, query: str, values: Any) -> Any:
         with self._turn:
             return next(self._connection.execute(query, values), [None])[0]
@@ -123,13 +127,12 @@ def open_store(directory: Path, write: bool = False) -> Iterator[Store]:
     if not (write or path.is_file()):
         raise UserError(f"{directory} holds no results: there is no {FILE} in it.")
     try:
-        with closing(
-            sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
-        ) as link:
+        link = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
+        with closing(Store(link)) as store:
             _check_format(link, path, write)
             if write:
                 link.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-            yield Store(link)
+            yield store
             if write:
                 with suppress(sqlite3.OperationalError):  # Without its log it opens from a read-only folder.
                     link.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")

@@ -45,7 +45,9 @@ def apply_setting(raw: Table, setting: str) -> None:
     for table in tables:
         _assign(table, key, value)
         if isinstance(table.get("vary"), dict):
-            table["vary"] = {varied: values for varied, values in _flatten(table["vary"]) if varied != key}
+            table["vary"] = {
+                k: values for k, values in _flatten(table["vary"]) if key not in (k, f"params.{k}")
+            }
 
 
 def expand(entries: list[Table], noun: str) -> list[Table]:
