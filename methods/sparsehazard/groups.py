@@ -34,7 +34,7 @@ class Layout:
         return np.repeat(per_block, self.sizes, axis=-1)
 
     def sum_copies(self, latent: Floats, n_columns: int) -> Floats:
-        used = np.flatnonzero(latent)
+        used = (latent != 0).nonzero()[0]
         return np.bincount(self.column[used], latent[used], n_columns).astype(np.float64, copy=False)
 
 

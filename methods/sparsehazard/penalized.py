@@ -64,7 +64,11 @@ class TunedCox(SurvivalModel):
 
     def _keep_path(self, path: Path, mean: Floats) -> None:
         self.mean_ = mean
-        self.coef_path_, self.cvpl_path_, self.cvpl_se_path_ = path.coef_matrix(), np.array(path.cvpl), path.standard_errors()
+        self.coef_path_, self.cvpl_path_, self.cvpl_se_path_ = (
+            path.coef_matrix(),
+            np.array(path.cvpl),
+            path.standard_errors(),
+        )
         self.violation_path_, self.converged_path_ = np.array(path.violations), np.array(path.solved)
         self.converged_ = path.trusted()
         if not self.converged_:

@@ -40,7 +40,7 @@ class Path:
     def record(self, value: float, solver: Solver, at: int | None = None) -> None:
         at = len(self.values) if at is None else at
         coef = solver.design.coefficients(solver.state.coef[0])
-        used = coef.nonzero()[0]
+        used = (coef != 0).nonzero()[0]
         self.values.insert(at, value)
         self.coefs.insert(at, (used, coef[used]))
         self.held_out.insert(at, solver.held_out())

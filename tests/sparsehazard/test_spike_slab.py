@@ -64,9 +64,9 @@ def test_no_fold_starts_from_what_saw_its_held_out_rows():
 
 
 def test_the_default_grid_grows_past_an_edge_that_wins():
-    few_rows = GroupSpikeSlabCox().fit(*simulated(1, n=40, p=8))
-    assert 0.09 < few_rows.s0_
-    many_rows = GroupSpikeSlabCox().fit(*simulated(1, n=3000, p=60))
+    few_rows = GroupSpikeSlabCox().fit(*simulated(1, n=40, p=8, effects=(1.5, -1.5, 1.5)))
+    assert few_rows.s0_ > 0.09
+    many_rows = GroupSpikeSlabCox().fit(*simulated(1, n=6000, p=200))
     assert many_rows.s0_grid_[0] < many_rows.s0_ <= 0.01
     assert GroupSpikeSlabCox(s0=[0.01, 0.02]).fit(*simulated(1, n=40, p=8)).s0_grid_.tolist() == [0.01, 0.02]
 

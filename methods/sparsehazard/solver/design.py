@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
@@ -12,7 +11,7 @@ from sparsehazard.groups import Layout
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.moments import column_moments
 from sparsehazard.penalties import Weights
-
+from sparsehazard.solver.screening import Singles, dense_products, padded_singles
 
 RIDGE = 1e-8
 """Added to a block's correlations. Dependent columns then share their effect, and no rank has to be guessed."""
@@ -57,8 +56,10 @@ class Design:
         self, X: Matrix, likelihood: CoxLikelihood, layout: Layout, *, standardize: bool, whiten: bool = False
     ) -> None:
         self.X, self.layout, self.order = X, layout, likelihood.order
-        self.screening = X if sparse.issparse(X) else np.empty_like(X, dtype=np.float32)
-        moments = column_moments(X, likelihood.weight, self.screening)
+        self.singles = None if sparse.issparse(X) else padded_singles(*X.shape[::-1])
+        moments = column_moments(
+            X, likelihood.weight, None if self.singles is None else self.singles[:, : len(X)].T
+        )
         self.origin, self.mean, sd = moments.origin, moments.origin + moments.mean[0], moments.sd
         scale, unit = np.divide(1.0, sd, out=np.zeros(sd.shape), where=sd > 0), 1.0
         if not standardize:
@@ -118,11 +119,11 @@ class Design:
         """Columns less their origin, with rows in the input's order."""
         return dense_columns(self.X, columns) - self.origin[columns]
 
-    def products(self, residuals: Floats) -> NDArray[np.float32]:
+    def products(self, residuals: Floats) -> Singles:
         """residuals @ X, in single precision. Residuals sum to zero, so the columns' centring is immaterial."""
-        if sparse.issparse(self.screening):
-            return np.ascontiguousarray(residuals @ self.screening, dtype=np.float32)
-        return residuals.astype(np.float32) @ self.screening
+        if self.singles is None:
+            return np.ascontiguousarray(residuals @ self.X, dtype=np.float32)
+        return dense_products(self.singles, residuals)
 
     def load(self, columns: Indices) -> None:
         """Add columns to the pool that all folds share."""
@@ -140,9 +141,10 @@ class Design:
 
     def coefficients(self, latent: Floats) -> Floats:
         """The latent coefficients of the fit on all rows, as one log hazard ratio for each column of X."""
-        latent, bounds = latent.copy(), self.layout.bounds
-        for g in np.flatnonzero(self.columns.whiten_at >= 0):
-            block = latent[bounds[g] : bounds[g + 1]]
-            if block.any():
-                block[:] = block @ self._matrix(g, 0)
+        bounds, whitened = self.layout.bounds, (self.columns.whiten_at >= 0).nonzero()[0]
+        latent = latent.copy() if whitened.size else latent
+        used = np.logical_or.reduceat(latent != 0, bounds[whitened]) if whitened.size else []
+        for g in whitened[used]:
+            block = slice(bounds[g], bounds[g + 1])
+            latent[block] = latent[block] @ self._matrix(g, 0)
         return self.layout.sum_copies(latent, self.X.shape[1]) * self.columns.scale[0]

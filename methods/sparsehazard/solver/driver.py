@@ -11,6 +11,7 @@ from sparsehazard.penalties import LINEAR, Form, Weights
 from sparsehazard.solver.descent import Task
 from sparsehazard.solver.design import Design
 from sparsehazard.solver.lockstep import State, admit, all_rows_likelihood, solve_folds, store_gradients
+from sparsehazard.threads import in_parts
 
 _OUT_OF_REACH = 1e100  # a lambda at which only unpenalised columns enter
 _LONGEST_STEP = 0.8  # a longer step down would let most columns into the working sets
@@ -107,25 +108,34 @@ class Solver:
     def _converge(
         self, lam: float, unit: float, folds: Indices, reach: float = 1.0, momentum: float = 0.0
     ) -> None:
-        likelihood, state = self.likelihood, self.state
+        state = self.state
         unit = max(unit, 1e-13 * self.design.columns.unit / self.tol)  # no sum of doubles is more exact
         task = Task(self.form, float(lam), float(self.tol * unit), self.max_iter, float(momentum))
         self._admit(lam, -1.0, reach, folds)
         while folds.size:
-            solve_folds(
-                task,
-                likelihood.sets,
-                likelihood.order,
-                likelihood.scratch,
-                self.design.columns,
-                self.factors,
-                state,
-                folds,
-            )
+            self._solve_folds(task, folds)
             store_gradients(self.design.columns, state, folds, self.design.products(state.residual[folds]))
             outside = self._admit(lam, task.tol, reach, folds)
             self.violation[folds] = np.maximum(state.violation[folds], outside) / unit
             folds, task = folds[outside > task.tol], task._replace(momentum=0.0)
+
+    def _solve_folds(self, task: Task, folds: Indices) -> None:
+        likelihood, columns = self.likelihood, self.design.columns
+
+        def solve(part: slice) -> None:
+            scratch = likelihood.new_scratch() if part.start else likelihood.scratch
+            solve_folds(
+                task,
+                likelihood.sets,
+                likelihood.order,
+                scratch,
+                columns,
+                self.factors,
+                self.state,
+                folds[part],
+            )
+
+        in_parts(solve, folds.size, 4 * folds.size * likelihood.order.size * self.design.n_loaded)
 
     def _admit(self, lam: float, tol: float, reach: float, folds: Indices) -> Floats:
         outside = np.empty(folds.size)
