@@ -72,13 +72,16 @@ class EM:
     def run(self, tol: float, max_iter: int) -> Floats | None:
         """Iterate each pair until it converges. A single pair's coefficients are returned, one row an iteration."""
         iterates = [self.fits.coef[0].copy()]
-        while (running := np.flatnonzero((self.violation > tol) & (self.n_iter < max_iter))).size:
-            self._iterate(running, tol)
+        for iteration in range(max_iter):
+            running = np.flatnonzero((self.violation > tol) | (iteration <= FULL_ITERATIONS))
+            if not running.size:
+                break
+            self._iterate(running, tol / 100 if iteration >= FULL_ITERATIONS else None)
             if self.n_iter.size == 1:
                 iterates.append(self.fits.coef[0].copy())
         return np.array(iterates) if self.n_iter.size == 1 else None
 
-    def _iterate(self, running: Indices, tol: float) -> None:
+    def _iterate(self, running: Indices, partial_tol: float | None) -> None:
         """One E-step and M-step of the pairs `running`, with the priors' a = b = nu = eta = 1."""
         fits, v0, v1, sigma2 = self.fits, self.v0[running], self.v1[running], self.sigma2[running]
         inclusion = self.inclusion(running)
@@ -86,17 +89,16 @@ class EM:
         fits.precision[running, self.penalized] = inverse / sigma2
         for tile in self.tiles:
             sweep(tile, fits, running)
-        change = [update_baseline(self.likelihood.rows, fits, fit) for fit in running]
+        self.violation[running] = [update_baseline(self.likelihood.rows, fits, fit) for fit in running]
         self.n_iter[running] += 1
-        if self.n_iter.max() > FULL_ITERATIONS:
+        if partial_tol is not None:
             large = (fits.coef[running] ** 2 > sigma2 * v0) | (fits.precision[running] == 0)
-            self._sweep_large(large, running, tol / 100)
+            self._sweep_large(large, running, partial_tol)
 
         p = inclusion.shape[1]
         squares = np.sum(fits.coef[running, self.penalized] ** 2 * inverse, axis=1, keepdims=True)
         self.sigma2[running] = (squares + 1) / (p + 3)  # equation 8
         self.theta[running] = inclusion.sum(axis=1, keepdims=True) / max(p, 1)  # equation 9
-        self.violation[running] = np.maximum(change, np.abs(self.sigma2[running] / sigma2 - 1)[:, 0] / 100)
 
     def _sweep_large(self, large: Mask, running: Indices, tol: float) -> None:
         position = np.flatnonzero(large.any(axis=0))

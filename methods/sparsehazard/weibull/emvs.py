@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from sparsehazard.arrays import Floats
-from sparsehazard.base import Data, SurvivalModel, centred_risk
+from sparsehazard.base import Data, SurvivalModel
 from sparsehazard.inputs import check_number, check_vector, require
 from sparsehazard.weibull.em import EM
 from sparsehazard.weibull.likelihood import WeibullLikelihood
-from sparsehazard.weibull.start import lasso_start
+from sparsehazard.weibull.start import default_v0, lasso_start
 
 MOST_PAIRS = 1000
 
@@ -31,7 +31,7 @@ class SurvEMVS(SurvivalModel):
     Parameters
     ----------
     v0, v1 : a value or a grid. Every pair with v0 < v1 is fitted. The default for v0 is the paper's
-        (0.1, 0.2, 0.5, 1, 2, 5, 10) / p, and 0.05 if p > 500.
+        (0.1, 0.2, 0.5, 1, 2, 5, 10) / p, and 0.05 if p > 500; it is narrowed for few columns or many events.
     tau : from 0, which gives BIC, to 1.
     unpenalized : columns that are always in the model, by position or name.
     tol : the EM stops when an iteration changes the log cumulative hazards by less than this share.
@@ -39,11 +39,11 @@ class SurvEMVS(SurvivalModel):
 
     Attributes
     ----------
-    coef_ : the chosen mode, with the spike's coefficients set to zero.
+    coef_ : the chosen mode. As in the paper, the columns in the spike keep their tiny coefficients.
     inclusion_probability_ : one a column, and 1 for an unpenalised one.
     v0_, v1_, shape_, sigma2_, theta_, log_likelihood_, ebic_, n_iter_, violation_ : those of the chosen pair.
     v0_path_, v1_path_, ebic_path_, converged_path_ : one value a pair, with v0 rising within each v1.
-    coef_path_, inclusion_path_ : columns by pairs. These modes keep their spike (the paper's Figure 1a).
+    coef_path_, inclusion_path_ : columns by pairs (the paper's Figure 1a).
     iteration_path_ : for a fit of one pair, columns by iterations from the start on (Figure 1b). Else None.
     """
 
@@ -54,8 +54,7 @@ class SurvEMVS(SurvivalModel):
     tol: float = 1e-4
     max_iter: int = 500
 
-    def _pairs(self, p: int) -> tuple[Floats, Floats]:
-        default = np.append(np.array([0.1, 0.2, 0.5, 1, 2, 5, 10]) / max(p, 1), [0.05] * (p > 500))
+    def _pairs(self, default: Floats) -> tuple[Floats, Floats]:
         spikes = np.unique(check_vector("v0", default if self.v0 is None else self.v0, low=1e-30))
         slabs = np.unique(check_vector("v1", self.v1, low=1e-30))
         check_number("the number of pairs of v0 and v1", spikes.size * slabs.size, 1, MOST_PAIRS)
@@ -69,7 +68,7 @@ class SurvEMVS(SurvivalModel):
         check_number("max_iter", self.max_iter, 1, whole=True)
         likelihood, start = WeibullLikelihood(data.outcome), lasso_start(data)
         penalized = start.column[start.n_unpenalized :]
-        self.v0_path_, self.v1_path_ = self._pairs(penalized.size)
+        self.v0_path_, self.v1_path_ = self._pairs(default_v0(penalized.size, likelihood.rows.events.sum()))
         em = EM(data.X, likelihood, start, self.v0_path_, self.v1_path_)
         iterates = em.run(self.tol, self.max_iter)
 
@@ -89,18 +88,20 @@ class SurvEMVS(SurvivalModel):
         p, k = penalized.size, np.array([model["selected_"].sum() for model in self._models])
         deviance = -2 * np.array([model["log_likelihood_"] for model in self._models])
         self._bic = deviance + k * np.log(data.outcome.weight.sum())
+        # A spike wider than a standard error fits effects as a ridge does, and k would count none of them.
+        ridge = em.sigma2[:, 0] * self.v0_path_ * likelihood.rows.events.sum() > 1
+        self._bic[ridge & ~ridge.all()] = np.inf
         self._log_binomial = gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1)
         vars(self).update(self._choose(self.tau))
 
     def _model_at(self, pair: int, em: EM, data: Data) -> dict[str, Any]:
         """The attributes of one pair's model."""
         selected = self.inclusion_path_[:, pair] >= 0.5
-        coef = np.where(selected, self.coef_path_[:, pair], 0.0)
         selected[data.unpenalized] = False
         likelihood, shape = em.likelihood, float(em.fits.shape[pair])
-        eta = likelihood.offset + centred_risk(data.X, self.mean_, coef)[likelihood.order]
+        eta = em.fits.eta[pair, : likelihood.order.size]
         return {
-            "coef_": coef,
+            "coef_": self.coef_path_[:, pair],
             "selected_": selected,
             "inclusion_probability_": self.inclusion_path_[:, pair],
             "baseline_": likelihood.baseline(eta, shape),

@@ -14,7 +14,11 @@ from sparsehazard.solver.design import Design
 from sparsehazard.solver.driver import Solver
 
 CHANCE_ENTRIES = 10.0
-SPREAD = 0.1
+"""About how many columns of pure noise pass the starting lasso, if X has many. If few, up to a third do."""
+SPREAD = 0.5
+"""The starting variance of the widest default spike, over the variance of an estimate."""
+WIDEST_SPIKE = 0.02
+"""The most that this ratio may come to at a mode. It is 0.015 in the paper's first scenario."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,18 @@ class Start:
         return restored.T
 
 
+def default_v0(p: int, events: float) -> Floats:
+    """The paper's grid, narrowed to keep within `WIDEST_SPIKE`.
+
+    sigma^2 ends near 1 / (p + 3), and an estimate's variance is near 1 / events. With few columns or
+    many events the paper's spikes would fit real effects, and EBIC would prefer to select nothing.
+    """
+    grid = np.append(np.array([0.1, 0.2, 0.5, 1, 2, 5, 10]) / max(p, 1), [0.05] if p > 500 else [])
+    return grid * min(1.0, WIDEST_SPIKE * (p + 3) / (grid.max() * events))
+
+
 def lasso_start(data: Data) -> Start:
-    """The Cox lasso at the lambda that about `CHANCE_ENTRIES` columns of pure noise would pass."""
+    """The Cox lasso at one lambda. A standardised column of noise has a score with variance near `events`."""
     likelihood = CoxLikelihood(data.outcome, "breslow")
     design = Design(data.X, likelihood, make_layout(data), standardize=True)
     solver = Solver(likelihood, design, Form(), design.factors(single=1.0), tol=1e-4, max_iter=2000)
@@ -58,6 +72,6 @@ def lasso_start(data: Data) -> Start:
         column=column[order],
         n_unpenalized=int(np.sum(varies & ~penalized)),
         coef=coef[order],
-        sigma2=SPREAD * p / events,
+        sigma2=SPREAD / (default_v0(p, events).max() * events),
         theta=0.5,
     )
