@@ -9,6 +9,8 @@ from sparsehazard.inputs import InputError
 from sparsehazard.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
 from sparsehazard.likelihood import partial_likelihood
 from sparsehazard.spike_slab import GroupSpikeSlabCox
+from sparsehazard.stability import StabilitySelection
+from sparsehazard.univariate import UnivariateCox
 from sparsehazard.weibull.classical import WeibullPH
 from sparsehazard.weibull.emvs import SurvEMVS
 
@@ -24,7 +26,9 @@ __all__ = [
     "GroupSpikeSlabCox",
     "InputError",
     "SparseGroupCox",
+    "StabilitySelection",
     "SurvEMVS",
+    "UnivariateCox",
     "WeibullPH",
     "concordance",
     "make_folds",

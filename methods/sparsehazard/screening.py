@@ -4,7 +4,7 @@ A single fit is a chain of running sums, which no processor can vectorise. Here 
 and walk together through the risk sets of `likelihood`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,10 @@ class Screening:
     likelihood_ratio: Floats
     score: Floats
     converged: Mask
+
+    @property
+    def tested(self) -> Mask:
+        return np.isfinite(self.standard_error) | (self.coef != 0)
 
     def statistic(self, test: str) -> Floats:
         """Chi-squared on one degree of freedom."""
@@ -167,13 +171,10 @@ def _fit_block(likelihood: CoxLikelihood, Z: Floats, X: Floats, start: Floats) -
     return coef + step * converged, np.array([error, np.maximum(2 * (value - null), 0), score, converged])
 
 
-def block_width(n_rows: int, n_covariates: int) -> int:
-    """How many columns keep a block and its running sums in cache."""
-    return 32 * max(1, min(4096 // n_rows, 64 // (n_covariates + 2)))
-
-
-def screen(likelihood: CoxLikelihood, blocks: Iterable[Floats], covariates: Floats) -> Screening:
-    """Fit each column of `blocks` beside the covariates, whose coefficients are fitted anew every time."""
+def screen(
+    likelihood: CoxLikelihood, covariates: Floats, read: Callable[[slice], Floats], n_columns: int
+) -> Screening:
+    """Fit each column beside the covariates, whose coefficients are fitted anew. `read` gives some columns."""
 
     def arranged(values: Floats) -> Floats:
         values = values.take(likelihood.order, axis=0)
@@ -181,8 +182,13 @@ def screen(likelihood: CoxLikelihood, blocks: Iterable[Floats], covariates: Floa
         values -= values.mean(axis=0)
         return values
 
-    Z = arranged(covariates)
-    start = _fit_block(likelihood, Z, np.zeros((len(Z), 1)), np.zeros((Z.shape[1] + 1, 1)))[0]
-    fits = (_fit_block(likelihood, Z, arranged(block), start) for block in blocks)
-    coef, error, ratio, score, converged = np.hstack([np.vstack([coef[-1], rest]) for coef, rest in fits])
+    Z, (n, q) = arranged(covariates), covariates.shape
+    start = _fit_block(likelihood, Z, np.zeros((n, 1)), np.zeros((q + 1, 1)))[0]
+    width = 32 * max(1, min(4096 // n, 64 // (q + 2)))  # a block and its running sums stay in cache
+    results = np.empty((5, n_columns))
+    for first in range(0, n_columns, width):
+        part = slice(first, first + width)
+        coef, results[1:, part] = _fit_block(likelihood, Z, arranged(read(part)), start)
+        results[0, part] = coef[-1]
+    coef, error, ratio, score, converged = results
     return Screening(coef, error, ratio, score, converged > 0)

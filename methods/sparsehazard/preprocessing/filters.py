@@ -13,15 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from sparsehazard.arrays import Floats, Mask, Matrix
 from sparsehazard.inputs import check_choice, check_number, check_outcome, check_vector, find_columns, require
 from sparsehazard.likelihood import CoxLikelihood
-from sparsehazard.preprocessing.step import (
-    Step,
-    blocks,
-    by_column,
-    fill_with_mean,
-    observed_mean,
-    read_columns,
-)
-from sparsehazard.screening import TESTS, block_width, screen
+from sparsehazard.preprocessing.step import Step, by_column, fill_with_mean, observed_mean, read_columns
+from sparsehazard.screening import TESTS, screen
 
 
 class ColumnFilter(SelectorMixin, Step):
@@ -173,15 +166,16 @@ class CoxScreen(ColumnFilter):
         Z = np.column_stack(
             [fill_with_mean(read_columns(X, always)), *(check_vector("a covariate", z, n) for z in extra)]
         )
-        filled = (fill_with_mean(block) for _, block in blocks(X, block_width(*Z.shape)))
-        fits = screen(CoxLikelihood(outcome, self.ties), filled, Z)
+        fits = screen(
+            CoxLikelihood(outcome, self.ties), Z, lambda part: fill_with_mean(read_columns(X, part)), p
+        )
         self.coef_, self.standard_error_, self.converged_ = fits.coef, fits.standard_error, fits.converged
         self.p_value_ = fits.p_value(self.test)
         if self.top is None:
             self.support_ = self.p_value_ < self.p_value
         else:
             ranked = np.argsort(-fits.statistic(self.test), kind="stable")
-            self.support_ = np.isin(np.arange(p), ranked[: self.top]) & (self.p_value_ < 1)
+            self.support_ = np.isin(np.arange(p), ranked[: self.top]) & fits.tested
         self.support_[always] = True
         return self
 

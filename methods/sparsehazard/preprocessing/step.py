@@ -54,8 +54,8 @@ def read_columns(X: Matrix, columns: Indices | slice) -> Floats:
     return block
 
 
-def blocks(X: Matrix, width: int | None = None) -> Iterator[tuple[slice, Floats]]:
-    width = width or max(1, 2**18 // X.shape[0])
+def blocks(X: Matrix) -> Iterator[tuple[slice, Floats]]:
+    width = max(1, 2**18 // X.shape[0])
     for start in range(0, X.shape[1], width):
         columns = slice(start, start + width)
         yield columns, read_columns(X, columns)

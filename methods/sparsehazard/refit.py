@@ -1,0 +1,52 @@
+"""Risks for a method that only selects columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparsehazard.arrays import Mask, dense_columns
+from sparsehazard.base import Data, SurvivalModel, centred_risk
+from sparsehazard.classical import CoxPH
+from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.moments import column_moments
+from sparsehazard.screening import screen
+
+EVENTS_PER_COLUMN = 10
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RefittedCox(SurvivalModel):
+    """Selects columns in `_select`, and fits a Cox model to them and the `unpenalized` ones.
+
+    With fewer than ten events for each selected column that model would be mostly noise. The columns then enter as
+    one compound score: each standardised, and weighted by the signed root of its own likelihood ratio.
+    """
+
+    ties: str = "efron"
+    unpenalized: Any = None
+
+    def _select(self, data: Data) -> tuple[Mask, bool]:
+        """The chosen columns, and whether the fits behind the choice converged."""
+        raise NotImplementedError
+
+    def _fit(self, data: Data) -> None:
+        X, outcome = data.X, data.outcome
+        self.selected_, converged = self._select(data)
+        moments = column_moments(X, outcome.weight[None])
+        self.mean_, compound = moments.origin + moments.mean[0], np.zeros(X.shape[1])
+        chosen, free = np.flatnonzero(self.selected_), data.unpenalized
+        if chosen.size * EVENTS_PER_COLUMN <= outcome.weight @ outcome.event:
+            free = np.union1d(free, chosen)
+        else:
+            likelihood, covariates = CoxLikelihood(outcome, self.ties), dense_columns(X, free)
+            fits = screen(likelihood, covariates, lambda part: dense_columns(X, chosen[part]), chosen.size)
+            compound[chosen] = np.sign(fits.coef) * np.sqrt(fits.likelihood_ratio) / moments.sd[0, chosen]
+
+        columns = np.column_stack([dense_columns(X, free), centred_risk(X, self.mean_, compound)])
+        model = CoxPH(ties=self.ties)
+        model._fit(Data(columns, outcome, None, np.arange(0)))
+        self.coef_ = compound * model.coef_[-1]
+        self.coef_[free] = model.coef_[:-1]
+        self.baseline_, self.violation_ = model.baseline_, model.violation_
+        self.converged_ = converged and model.converged_
