@@ -50,7 +50,7 @@ def check(directory: Path | str, baseline: Path | str) -> Outcome:
 def compare(current: pd.DataFrame, baseline: pd.DataFrame, sign: Callable[[str], int]) -> Outcome:
     """Compare two summaries, indexed by cell. `sign` is 1 where higher is better, -1 where lower, else 0."""
     lost = _lost(current, baseline) + _more_failures(current, baseline)
-    cells = baseline[_NUMBERS].join(current[_NUMBERS], how="inner", lsuffix="_was")
+    cells = baseline[_NUMBERS].add_suffix("_was").join(current[_NUMBERS], how="inner")
     cells["sign"] = [metric != "seconds" and sign(metric) for _, _, metric in cells.index]
     cells = cells[(cells["sign"] != 0) & (cells["n"] > 1) & (cells["n_was"] > 1)]
     if cells.empty and not lost:
@@ -89,7 +89,7 @@ def _lost(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
 
 def _more_failures(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
     now, was = (summary.groupby(ROW)[["failed", "n"]].max() for summary in (current, baseline))
-    rows = was.join(now, how="inner", lsuffix="_was")
+    rows = was.add_suffix("_was").join(now, how="inner")
     risen = rows[rows["failed"] * rows["n_was"] > rows["failed_was"] * rows["n"]]
     return [
         f"failures {', '.join(row.Index)}: {row.failed_was} -> {row.failed}" for row in risen.itertuples()
@@ -98,7 +98,7 @@ def _more_failures(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
 
 def _read(path: Path) -> pd.DataFrame:
     try:
-        summary = read_csv(path, CELL).set_index(CELL)[_NUMBERS].apply(pd.to_numeric)
+        summary = read_csv(path).set_index(CELL)[_NUMBERS].apply(pd.to_numeric)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except (KeyError, ValueError) as error:

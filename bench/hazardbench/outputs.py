@@ -78,6 +78,6 @@ def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
     return safe.rename(columns=protect)
 
 
-def read_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:
-    """Read what `write_csv` wrote. The named columns stay text, even a name such as "1" or "NA"."""
-    return pd.read_csv(path, converters=dict.fromkeys(text_columns, lambda cell: cell.removeprefix("'")))
+def read_csv(path: Path) -> pd.DataFrame:
+    """Read what `write_csv` wrote, all as text, so that a name such as "1" or "NA" stays a name."""
+    return pd.read_csv(path, dtype=str, keep_default_na=False).replace("^'", "", regex=True)

@@ -17,8 +17,6 @@ from hazardbench.study.report_spec import View
 from hazardbench.summary.means import ROW, replicate_values, summarise
 from hazardbench.summary.published import Benchmarks, read_benchmarks, verdicts
 
-_NAMING = {"scenarios", "methods", "metrics", "method", "reference", "better_than", "no_worse_than", "x", "y"}
-
 
 class NothingToShow(Exception):
     """A table or figure cannot be made from this run. The report says why, and goes on."""
@@ -62,7 +60,7 @@ class Findings:
 
     @cached_property
     def metrics(self) -> list[str]:
-        found = list(self.summary.index.unique("metric"))
+        found = [name for name in self.summary.index.unique("metric") if name]
         return list(dict.fromkeys([*(name for name in METRICS if name in found), *found]))
 
     @cached_property
@@ -117,11 +115,7 @@ class Findings:
         """What the study's views and claims name and the results lack: a misprint, or a narrowed run."""
         known = {*self.results.method_of, *self.metrics, *self.scenarios}
         known |= {scenario.family for scenario in self.scenarios.values()}
-        own, named = self.study.report, [self.study.reference]
-        for part in (*own.table, *own.figure, *own.claim):
-            for value in part.model_dump(include=_NAMING).values():
-                named += value if isinstance(value, list) else [value]
-        return [name for name in dict.fromkeys(named) if name and name not in known]
+        return sorted({*self.study.report.names(), self.study.reference or ""} - known - {""})
 
     def first_replicate(self, scenario: str) -> Replicate:
         return make_replicate(self.scenarios[scenario], self.study.seed, 1, self.study.folder)

@@ -64,9 +64,9 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     width = min(style.PAGE_WIDTH, 1.4 + 2 * len(scenarios))
     figure, axes = style.panels(len(scenarios), columns=4, height=2, width=width, sharex=True, sharey=True)
     for (scenario, row), frame in bins.items():
-        line = {"lw": 1, "elinewidth": 0.6, "ms": 3, "label": findings.label(row), **look[row]}
-        axes[scenarios.index(scenario)].errorbar(
-            frame["stated"], frame["share"], 1.96 * frame["mcse"], **line
+        ax, errors = axes[scenarios.index(scenario)], 1.96 * frame["mcse"]
+        ax.errorbar(
+            frame["stated"], frame["share"], errors, lw=0.9, ms=3, label=findings.label(row), **look[row]
         )
     for ax, scenario in zip(axes, scenarios, strict=True):
         ax.axline((0, 0), slope=1, color=style.GREY, lw=0.7, ls="--", zorder=0)

@@ -103,7 +103,7 @@ _LATEX = {
 }
 _LATEX_OPENING = r"""% Compile this file alone, or \input it into a paper.
 \ifx\documentclass\usepackage\def\tableend{}\else
-\documentclass{article}\usepackage[T1]{fontenc}\usepackage{booktabs}
+\documentclass{article}\usepackage{booktabs}
 \usepackage[landscape,margin=1.5cm]{geometry}\pagestyle{empty}\begin{document}\def\tableend{\end{document}}\fi
 \ifdefined\toprule\else\def\toprule{\hline}\def\midrule{\hline}\def\bottomrule{\hline}\def\cmidrule(#1){\cline}\fi"""
 
@@ -114,7 +114,8 @@ def _latex_character(character: str) -> str:
     if "\u03b1" <= character <= "\u03c9":
         return f"$\\{unicodedata.name(character).split()[-1].lower()}$"
     # pdflatex stops at a character that it has no glyph for.
-    return character if character.isprintable() and character <= "\u00ff" else f"(U+{ord(character):04X})"
+    has_glyph = character.isprintable() and character <= "\u00ff" and character not in "«»ÐðÞþ"
+    return character if has_glyph else f"(U+{ord(character):04X})"
 
 
 def _latex(text: str) -> str:
@@ -132,6 +133,7 @@ def to_latex(table: Table) -> str:
     align = {"number": "r", "name": "l", "prose": rf"p{{{prose_width:.2f}\linewidth}}"}
     columns = "".join(align[kind] for kind in kinds)
     head = [r"\toprule", *_latex_spans(table.spans), line(table.header), r"\midrule"]
+    caption = re.sub(r"^Table \w+\. ", "", table.caption)  # LaTeX numbers it
     pages: dict[int, list[str]] = {}
     heights = accumulate(1 + max(map(len, row)) // _PROSE for row in table.rows)
     for row, height in zip(table.rows, heights, strict=True):
@@ -139,7 +141,7 @@ def to_latex(table: Table) -> str:
     floats = [
         [
             r"\begin{table}[htbp]\centering\small",
-            r"\emph{Continued}\par" if number else rf"\caption{{{_latex(table.caption)}}}\smallskip",
+            r"\emph{Continued}\par" if number else rf"\caption{{{_latex(caption)}}}\smallskip",
             rf"\begin{{tabular}}{{{columns}}}",
             *head,
             *body,

@@ -1,6 +1,5 @@
 """Figures of the metrics: lollipops, boxes, trends and trade-offs."""
 
-from functools import reduce
 from string import ascii_lowercase
 
 import numpy as np
@@ -149,7 +148,9 @@ def _place(findings: Findings, view: TrendFigure, name: str, row: str) -> tuple[
     """The factor's value for a row in a scenario, and its line: whatever else tells it from other points."""
     scenario, method = findings.scenarios[name], findings.method_of(row)
     others = {key: value for key, value in (scenario.varied | method.varied).items() if key != view.factor}
-    field = reduce(lambda table, key: getattr(table, key, None), view.factor.split("."), scenario)
+    field: object = scenario
+    for key in view.factor.split("."):
+        field = getattr(field, key, None)
     value = (scenario.varied | method.varied).get(view.factor, field)
     line = [findings.label(method.family + row.removeprefix(method.name)), words(others)]
     if view.factor in method.varied and len(findings.scenarios) > 1:

@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from math import ceil
+from typing import Any, Literal
 
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogLocator
 
 PAGE_WIDTH = 7.2
 """Inches across both columns of a journal's page."""
@@ -18,7 +21,7 @@ _MARKERS = "osD^vPX"
 _RC = {
     **sns.axes_style("ticks"),
     **sns.plotting_context("paper", font_scale=0.85),
-    "axes.prop_cycle": mpl.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
@@ -51,14 +54,14 @@ def panels(
     columns: int = 3,
     height: float = 2.4,
     width: float = PAGE_WIDTH,
-    sharex: bool | str = False,
-    sharey: bool | str = False,
+    sharex: bool = False,
+    sharey: bool | Literal["row"] = False,
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, filled row by row, each row `height` inches high."""
     columns = min(columns, count)
     rows = ceil(count / columns)
     figure = Figure(figsize=(width, height * rows + 0.3), layout="constrained")
-    grid = figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False)  # type: ignore[call-overload]
+    grid = figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False)
     axes = list(grid.flat)
     for spare in axes[count:]:
         spare.remove()
@@ -76,7 +79,7 @@ def label_edges(axes: list[Axes], x: str, y: str) -> None:
         leftmost.set_ylabel(y)
 
 
-def looks(names: Iterable[str]) -> dict[str, dict[str, str]]:
+def looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A colour and a marker for each name, as keywords for `plot`. No pair repeats before the 64th name."""
     return {
         name: {"color": PALETTE[i % len(PALETTE)], "marker": _MARKERS[i % len(_MARKERS)]}
@@ -91,7 +94,7 @@ def log_x(axes: Axes) -> None:
     axes.xaxis.set_minor_formatter("")
     low, high = sorted(axes.get_xlim())
     if high / low < 100:
-        axes.xaxis.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
 def legend_below(figure: Figure) -> None:

@@ -6,10 +6,11 @@ import pandas as pd
 
 from hazardbench.report.findings import Findings
 from hazardbench.report.formats import Table
-from hazardbench.report.numbers import scales
-from hazardbench.study.report_spec import DifferencesTable, FrequenciesTable, MetricsTable
+from hazardbench.report.numbers import Scale, scales
+from hazardbench.study.report_spec import DifferencesTable, FrequenciesTable, MetricsTable, View
 from hazardbench.summary.means import CELL, ROW
 from hazardbench.summary.paired import paired_differences
+from hazardbench.summary.published import TOLERANCE
 from hazardbench.summary.variables import selection_frequency
 
 _SIDE_BY_SIDE = 6
@@ -18,46 +19,43 @@ _MARKS = {"agrees": "", "better": "* ", "differs": "\u2020 "}
 _REPEATS = "A cohort's spread is over repeats on the same patients: it is not sampling error."
 
 
+Lines = dict[tuple[str, str, bool], dict[str, str]]
+"""Texts by their column's title, for each scenario and row and whether they are the published figures."""
+
+
 def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _SIDE_BY_SIDE) -> Table:
-    cells = findings.cells(view, view.metrics)
+    cells = findings.cells(view, view.metrics).join(findings.published, on=CELL)
     repeated = cells["scenario"].map(findings.is_repeated)
     cells["error"] = cells[view.spread].where(~repeated, cells["sd"])
-    cells = cells.join(findings.published, on=CELL)
-    scale = scales(cells, "error")
-    usual = cells["n"].mode().max()
-    lines: dict[tuple[str, str, bool], dict[str, str]] = {}
+    scale, usual = scales(cells, "error"), cells["n"].mode().max()
+    lines, titles = _blank_lines(findings, view), _titles(findings, view.metrics, scale)
     for cell in cells.itertuples():
-        own = scale[cell.metric]
-        title = own.title(findings.metric_label(cell.metric))
+        own, title = scale[cell.metric], titles[cell.metric]
         count = f" [n = {cell.n}]" if cell.n != usual else ""
         text = _MARKS.get(cell.verdict, "") + own.with_error(cell.mean, cell.error) + count
-        lines.setdefault((cell.scenario, cell.method, False), {})[title] = text
+        lines[cell.scenario, cell.method, False][title] = text
         if pd.notna(cell.figure):
-            under_the_mean = own.exact(cell.figure) + "\u2007" * (len(own.text(cell.error)) + 2)
-            lines.setdefault((cell.scenario, cell.method, True), {})[title] = under_the_mean
-    titles = [scale[name].title(findings.metric_label(name)) for name in view.metrics if name in scale]
+            lines[cell.scenario, cell.method, True][title] = own.under_a_mean(cell.figure, cell.error)
 
     spread = "standard deviation" if view.spread == "sd" or repeated.all() else "Monte Carlo standard error"
     note = f"Mean ({spread}) over {usual} {'repeats' if repeated.all() else 'replicates'}."
     if repeated.any():
         note += f" {_REPEATS}" if repeated.all() else f" Cohorts have the standard deviation. {_REPEATS}"
     if cells["figure"].notna().any():
-        note += " * Better than published, and \u2020 different from it, by over 3 standard errors."
-    frame = _arrange(findings, lines, titles, side_by_side)
-    return Table(
-        view.name, view.caption or "Results.", frame, note, cells[[*CELL, *findings.summary.columns]]
-    )
+        note += f" * Better than published, \u2020 different from it, by over {TOLERANCE} standard errors."
+    frame = _arrange(findings, lines, list(titles.values()), side_by_side)
+    numbers = cells[[*CELL, *findings.summary.columns]]
+    return Table(view.name, view.caption or "Results.", frame, note, numbers)
 
 
 def differences_table(findings: Findings, view: DifferencesTable) -> Table:
     cells = findings.cells(view, view.metrics, paired_differences(findings.values, view.reference))
     scale = scales(cells)
-    lines: dict[tuple[str, str, bool], dict[str, str]] = {}
-    titles = {name: scale[name].title(findings.metric_label(name)) for name in view.metrics if name in scale}
+    lines, titles = _blank_lines(findings, view), _titles(findings, view.metrics, scale)
     for cell in cells.itertuples():
         mean, low, high = map(scale[cell.metric].text, (cell.mean, cell.low, cell.high))
         interval = f" ({low}, {high})" if cell.n > 1 else ""
-        lines.setdefault((cell.scenario, cell.method, False), {})[titles[cell.metric]] = mean + interval
+        lines[cell.scenario, cell.method, False][titles[cell.metric]] = mean + interval
     caption = view.caption or f"Each method minus {findings.label(view.reference)}."
     note = "Mean paired difference (95% interval), over the replicates in which both methods have a result."
     if cells["scenario"].map(findings.is_repeated).any():
@@ -65,21 +63,26 @@ def differences_table(findings: Findings, view: DifferencesTable) -> Table:
     return Table(view.name, caption, _arrange(findings, lines, list(titles.values()), 0), note, cells)
 
 
-def _arrange(
-    findings: Findings,
-    lines: dict[tuple[str, str, bool], dict[str, str]],
-    titles: Sequence[str],
-    side_by_side: int,
-) -> pd.DataFrame:
-    """Lay out texts, keyed by scenario, row and whether they are published, and count the rows' failures."""
-    frame = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(lines), list(dict.fromkeys(titles)))
+def _blank_lines(findings: Findings, view: View) -> Lines:
+    chosen = findings.chosen(view)
+    return {(name, row, theirs): {} for name in chosen for row in chosen[name] for theirs in (False, True)}
+
+
+def _titles(findings: Findings, metrics: Sequence[str], scale: dict[str, Scale]) -> dict[str, str]:
+    return {name: scale[name].title(findings.metric_label(name)) for name in metrics if name in scale}
+
+
+def _arrange(findings: Findings, lines: Lines, titles: Sequence[str], side_by_side: int) -> pd.DataFrame:
+    """Lay the lines out. A row keeps its line if it has a text, or failures to count."""
     failed = findings.summary["failed"].groupby(ROW).max().to_dict()
-    counts = ["" if is_published else str(failed[scenario, row]) for scenario, row, is_published in lines]
-    if set(counts) - {"", "0"}:
-        frame["Failed"] = counts
+    counts = {key: "" if key[2] else str(failed[key[:2]]) for key in lines}
+    lines = {key: texts for key, texts in lines.items() if texts or counts[key] not in ("", "0")}
+    frame = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(lines), list(dict.fromkeys(titles)))
+    if set(counts.values()) - {"", "0"}:
+        frame["Failed"] = [counts[key] for key in lines]
 
     def names(keys: pd.Index) -> list[str]:
-        return ["\u2003published" if is_published else findings.label(row) for row, is_published in keys]
+        return ["\u2003published" if theirs else findings.label(row) for row, theirs in keys]
 
     scenarios = frame.index.unique(0)
     if 1 < len(scenarios) <= side_by_side / len(titles):
@@ -89,10 +92,8 @@ def _arrange(
         frame = pd.concat(parts, axis="columns", keys=[findings.label(name) for name in scenarios])
         frame.insert(0, ("", "Method"), names(keys))
     else:
-        frame.insert(0, "Method", names(frame.index.droplevel(0)), allow_duplicates=True)
-        frame.insert(
-            0, "Scenario", once([findings.label(name) for name, _, _ in lines]), allow_duplicates=True
-        )
+        frame.insert(0, "Method", names(frame.index.droplevel(0)))
+        frame.insert(0, "Scenario", once([findings.label(name) for name, _, _ in lines]))
     return frame.reset_index(drop=True)
 
 

@@ -16,7 +16,7 @@ from hazardbench.report.tables import metrics_table
 from hazardbench.study.report_spec import MetricsTable
 
 _LINES = 60
-_PLAIN = str.maketrans("\u2212\u2013\u2500\u2003\u2007", "---  ")
+_PLAIN = str.maketrans("\u2212\u2013\u2500\u2003\u2800", "---  ")
 
 
 def terminal_text(findings: Findings, page: Path) -> str:
@@ -46,7 +46,7 @@ def _text(table: Table) -> str:
     for title, kind in zip(table.header, table.kinds, strict=True):
         grid.add_column(title, justify="right" if kind == "number" else "left")
     for row in table.rows:
-        grid.add_row(*row)
+        grid.add_row(*(cell.replace("\u2007", "\u2800") for cell in row))  # a blank that rich does not strip
     text = StringIO()
     Console(file=text, width=240, markup=False, emoji=False, color_system=None).print(grid)
     return f"{table.caption}\n{text.getvalue()}{table.note}\n"

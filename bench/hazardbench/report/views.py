@@ -47,7 +47,7 @@ def make(findings: Findings, views: Iterable[spec.TableSpec | spec.FigureSpec]) 
 def headline(findings: Findings) -> list[str]:
     """The metrics that a reader looks at first. A study without the usual ones gets its own."""
     usual = [name for name in _HEADLINE if name in findings.metrics]
-    return usual if len(usual) > 1 else findings.metrics[: len(_HEADLINE)]
+    return usual if len(usual) > 1 else findings.metrics[: len(_HEADLINE)] or list(_HEADLINE)
 
 
 def first_scenarios(findings: Findings, lines: int) -> list[str]:

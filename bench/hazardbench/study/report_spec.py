@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from hazardbench.study.design import Spec
 
 Names = Annotated[list[str], Field(min_length=1)]
+_NAMING = {"scenarios", "methods", "metrics", "method", "reference", "better_than", "no_worse_than", "x", "y"}
 
 
 class View(Spec):
@@ -121,3 +122,9 @@ class ReportSpec(Spec):
     table: list[Annotated[TableSpec, Field(discriminator="kind")]] = []
     figure: list[Annotated[FigureSpec, Field(discriminator="kind")]] = []
     claim: list[Claim] = []
+
+    def names(self) -> set[str]:
+        """The scenarios, rows and metrics that the tables, figures and claims ask for."""
+        parts = (part.model_dump(include=_NAMING) for part in (*self.table, *self.figure, *self.claim))
+        values = (value for part in parts for value in part.values())
+        return {name for value in values for name in (value if isinstance(value, list) else [value])}

@@ -45,10 +45,11 @@ def moments(values: pd.DataFrame) -> pd.DataFrame:
 def summarise(table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
     """One line a cell, in the order of `table`, with the number of replicates whose status is not "ok".
 
-    A metric that is never defined keeps its line, with n = 0.
+    A metric that is never defined keeps its line, with n = 0. So does a row that always failed.
     """
     cells = moments(values).reset_index()
     listed = pd.concat([table[CELL].drop_duplicates().astype(str), cells[CELL]]).drop_duplicates()
+    listed = listed[(listed["metric"] != "") | ~listed.duplicated(ROW, keep=False)]
     failures = table.loc[table["status"] != "ok", [*ROW, "replicate"]].drop_duplicates().astype(str)
     failed = failures.groupby(ROW).size().rename("failed")
     summary = listed.merge(cells, how="left", on=CELL).merge(failed.reset_index(), how="left", on=ROW)
