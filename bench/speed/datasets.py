@@ -1,13 +1,17 @@
-"""Simulated inputs for the timings."""
+"""Inputs for the timings."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from sksurv.util import Surv
 
+from hazardbench.cohort import CohortSpec, load_cohort, make_preparation
+from hazardbench.cohort.pathways import restrict
 from sparsehazard import make_folds
 
+SEED, N_FOLDS = 1, 10
 DUAN_EFFECTS = (0.2, -0.2, 0.3, -0.3, 0.4, -0.4)
 TANG_EFFECTS = (0.8, -0.7, 1.0, -0.9, -0.8, 0.9, -1.0, 0.7)
 
@@ -19,6 +23,10 @@ class Dataset:
     folds: NDArray[np.intp]
     groups: dict[str, NDArray[np.intp]]
     strata: NDArray[np.intp] | None = None
+
+    @property
+    def stratum(self) -> NDArray[np.intp]:
+        return np.zeros_like(self.folds) if self.strata is None else self.strata
 
 
 def simulate(
@@ -35,7 +43,7 @@ def simulate(
     distinct_times: int | None = None,
     n_strata: int = 1,
 ) -> Dataset:
-    """Normal columns in blocks, autoregressive unless `exchangeable`, with exponential event and censoring times."""
+    """Normal columns in blocks, autoregressive unless `exchangeable`, with exponential times."""
     rng = np.random.default_rng(seed)
     label = np.arange(p) // block
     columns = rng.normal(size=(p, n))
@@ -54,7 +62,24 @@ def simulate(
     return Dataset(
         np.ascontiguousarray(columns.T),
         Surv.from_arrays(time <= limit, observed),
-        make_folds(time <= limit, 10, random_state=rng),
+        make_folds(time <= limit, N_FOLDS, random_state=rng),
         {f"g{g}": np.flatnonzero(label == g) for g in range(label[-1] + 1)},
         rng.integers(n_strata, size=n) if n_strata > 1 else None,
     )
+
+
+def cohort(folder: Path, name: str, gene_sets: str | None = None) -> Dataset:
+    """A TCGA cohort's overall survival. With `gene_sets`, only the genes that lie in a set."""
+    spec = CohortSpec(
+        features=folder / "cohorts" / f"{name}.expr.tsv.gz",
+        outcome=folder / "cohorts" / f"{name}.survival.tsv",
+        time=("OS.time",),
+        event="OS",
+        groups=folder / "genesets" / gene_sets if gene_sets else None,
+        pathway_genes_only=bool(gene_sets),
+    )
+    loaded = load_cohort(spec)
+    preparation = make_preparation(loaded).fit(loaded.X, loaded.y)
+    X = np.ascontiguousarray(preparation.transform(loaded.X), dtype=np.float64)
+    folds = make_folds(loaded.y["event"], N_FOLDS, random_state=0)
+    return Dataset(X, loaded.y, folds, restrict(loaded.groups or {}, preparation.kept_))

@@ -4,11 +4,15 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
 import sparsehazard as sh
 from speed.datasets import Dataset, simulate
+from speed.timing import Row
+
+FIRST_SEED = 10_000
+"""Lower seeds were used to choose the rule."""
 
 
 def varied_problem(seed: int) -> tuple[str, Any, Dataset]:
@@ -44,15 +48,16 @@ def varied_problem(seed: int) -> tuple[str, Any, Dataset]:
     return name, models[name].set_params(cv=data.folds), data
 
 
-def compare(seed: int) -> dict[str, Any]:
+def compare(seed: int) -> Row:
     name, model, data = varied_problem(seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        stopped = model.fit(data.X, data.y).lambda_, model.cvpl_, model.cvpl_se_path_[-1]
+        lam, cvpl = model.fit(data.X, data.y).lambda_, model.cvpl_
         model.set_params(early_stop=False).fit(data.X, data.y)
     se = model.cvpl_se_path_[model.lambdas_ == model.lambda_][0]
-    loss = model.cvpl_ - stopped[1]
-    return {"seed": seed, "method": name, "same": model.lambda_ == stopped[0], "loss": loss, "loss_in_se": loss / se}
+    loss = model.cvpl_ - cvpl
+    return {"seed": seed, "method": name, "same": model.lambda_ == lam, "loss": loss, "loss_in_se": loss / se}
 
 
-def agreement(first_seed: int, count: int) -> pd.DataFrame:
-    return pd.DataFrame(map(compare, range(first_seed, first_seed + count)))
+def measure(count: int = 500) -> list[Row]:
+    """Nothing is timed here, so all cores work."""
+    return Parallel(n_jobs=-1)(delayed(compare)(FIRST_SEED + i) for i in range(count))
