@@ -130,7 +130,8 @@ def _newton_step(
     """For each column: pl less a constant, Newton's step, its decrement, and the column's information."""
     m, lanes = coef.shape
     work = np.zeros((4, m + 1, m + 1, lanes))
-    _walk(likelihood.sets, likelihood.offset, Z, X, np.ascontiguousarray(coef), work)
+    offset = likelihood.offset - likelihood.offset.mean()
+    _walk(likelihood.sets, offset, Z, X, np.ascontiguousarray(coef), work)
     value = np.sum(coef * observed, axis=0) - work[0, 0, 0]
     sums = np.where(np.isfinite(work[0]).all(axis=(0, 1)), work[0], 0.0)
     gradient, lower = observed - sums[1:, 0], sums[1:, 1:]
