@@ -60,11 +60,13 @@ def log_rank(follow_up: FollowUp, groups: Indices) -> float:
     """The p-value of the log-rank test, within strata and without weights. NaN where nothing is compared."""
     if np.ptp(groups) == 0:
         return np.nan
-    y, options = follow_up.y, follow_up.options
+    time, strata, entry = follow_up.y["time"], *map(follow_up.options.get, ("strata", "entry"))
+    if strata is not None and entry is not None:
+        # statsmodels fails on the two together. A stretch of time for each stratum gives the same risk sets.
+        shift = pd.factorize(strata)[0] * 2 * (time.max() - entry.min())
+        time, strata, entry = time + shift, None, entry + shift
     try:
-        test = survdiff(
-            y["time"], y["event"], groups, strata=options.get("strata"), entry=options.get("entry")
-        )
+        test = survdiff(time, follow_up.y["event"], groups, strata=strata, entry=entry)
     except np.linalg.LinAlgError:
         return np.nan
     return float(chi2.sf(test[0], np.unique(groups).size - 1))  # statsmodels' 1 - cdf is 0 below 1e-16

@@ -36,14 +36,13 @@ class Coding(Stored):
     def encode(self, values: pd.Series) -> Floats:
         if not self.reference:
             return numbers(values).to_numpy()[:, None]
-        text = as_category(values)
-        known = [*self.reference, *self.levels]
-        if strangers := sorted(set(text.dropna()) - set(known)):
+        known = [*self.levels, *self.reference]
+        position = pd.Index(known).str.casefold().get_indexer(level_keys(values))
+        if len(strangers := values[(position < 0) & values.notna()].unique()):
             raise UserError(
                 f"Column {self.column!r} has {some(strangers)}; the model knows {some(known, 20)}."
             )
-        indicators = text.to_numpy(dtype=object)[:, None] == np.array(self.levels, dtype=object)
-        return np.where(text.isna().to_numpy()[:, None], np.nan, indicators)
+        return np.where(position[:, None] < 0, np.nan, position[:, None] == np.arange(len(self.levels)))
 
 
 class Regression(Stored):
@@ -93,9 +92,9 @@ class Covariates(Stored):
         return np.hstack([np.empty((len(clinical), 0)), *blocks])
 
 
-def as_category(values: pd.Series) -> pd.Series:
-    """Levels in lower case, so that MALE and male are one."""
-    return labels(values.astype(object)).astype("str").where(values.notna()).str.casefold().astype("category")
+def level_keys(values: pd.Series) -> pd.Series:
+    """Levels as text in lower case, so that MALE and male are one."""
+    return labels(values).str.casefold()
 
 
 def typed(values: pd.Series, categorical: bool) -> pd.Series:
@@ -104,7 +103,7 @@ def typed(values: pd.Series, categorical: bool) -> pd.Series:
         raise UserError(f"Column {values.name!r} has no value for any patient.")
     if is_quantity(values) and not categorical:
         return numbers(values, "; or name the column with --categorical")
-    category = as_category(values)
+    category = labels(values).groupby(level_keys(values)).transform("min").astype("category")
     if (count := category.nunique()) > MAX_LEVELS:
         raise UserError(f"Column {values.name!r} has {count} categories; the limit is {MAX_LEVELS}.")
     return category

@@ -10,14 +10,10 @@ from hazardbench.analysis.accuracy import log_rank, tertiles
 from hazardbench.analysis.follow_up import FollowUp
 from hazardbench.records import Floats
 from hazardbench.report.page import Figure
-from hazardbench.report.style import BLUE, GREY, INK, PAGE_WIDTH, RED, log_x, panels, paper_style
+from hazardbench.report.style import BLUE, GREY, PAGE_WIDTH, RED, log_x, panels, paper_style
 
 _TERTILES = (("Low", BLUE), ("Moderate", "#e69f00"), ("High", RED))
-# The attributes of each kind of path: its grid, its criterion and the chosen value; then the axes' labels.
-_PATHS = (
-    ("lambdas_", "cvpl_path_", "lambda_", "lambda", "Cross-validated partial likelihood"),
-    ("s0_grid_", "cvpl_path_", "s0_", "Spike scale s0", "Cross-validated partial likelihood"),
-)
+_CVPL = "Cross-validated partial likelihood"
 
 
 def draw_tertiles(axes: Axes, follow_up: FollowUp, risk: Floats, time_label: str) -> None:
@@ -49,20 +45,30 @@ def tertile_figure(follow_up: FollowUp, risk: Floats, time_label: str, caption: 
 
 def tuning_figures(estimator: Any) -> list[Figure]:
     """The criterion along the path, for a method that has one."""
-    for *attributes, x_label, y_label in _PATHS:
-        if not all(hasattr(estimator, name) for name in attributes):
-            continue
-        grid, criterion, chosen = (getattr(estimator, name) for name in attributes)
-        if np.size(grid) < 2 or np.min(grid) <= 0 or not np.isfinite(criterion).any():
-            return []
-        with paper_style():
-            figure, (axes,) = panels(width=0.7 * PAGE_WIDTH)
-            axes.plot(grid, criterion, marker="o", markersize=2.5, color=INK)
-            axes.axvline(chosen, color=GREY, linestyle="--", label=f"Chosen: {chosen:.3g}")
-            axes.set(xlabel=x_label, ylabel=y_label)
-            axes.legend()
+    if hasattr(estimator, "ebic_path_"):
+        x_label, y_label, chosen = "Spike variance v0", "EBIC", estimator.v0_
+        slabs = {f"v1 = {v1:g}": estimator.v1_path_ == v1 for v1 in np.unique(estimator.v1_path_)}
+        curves = {name: (estimator.v0_path_[on], estimator.ebic_path_[on]) for name, on in slabs.items()}
+    elif hasattr(estimator, "s0_grid_"):
+        x_label, y_label, chosen = "Spike scale s0", _CVPL, estimator.s0_
+        curves = {"": (estimator.s0_grid_, estimator.cvpl_path_)}
+    elif hasattr(estimator, "cvpl_path_"):
+        x_label, y_label, chosen = "lambda", _CVPL, estimator.lambda_
+        curves = {"": (estimator.lambdas_, estimator.cvpl_path_)}
+    else:
+        return []
+    grid = np.concatenate([x for x, _ in curves.values()])
+    if grid.size < 2:
+        return []
+    with paper_style():
+        figure, (axes,) = panels(width=0.7 * PAGE_WIDTH)
+        for name, curve in curves.items():
+            axes.plot(*curve, marker="o", markersize=2.5, label=name)
+        axes.axvline(chosen, color=GREY, linestyle="--", label=f"Chosen: {chosen:.3g}")
+        axes.set(xlabel=x_label, ylabel=y_label)
+        axes.legend()
+        if 0 < 10 * grid.min() < grid.max():
             log_x(axes)
-        return [
-            Figure("tuning", "The tuning curve. It chose the model, so it does not measure accuracy.", figure)
-        ]
-    return []
+    return [
+        Figure("tuning", "The tuning curve. It chose the model, so it does not measure accuracy.", figure)
+    ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hazardbench.analysis.covariates import as_category
+from hazardbench.analysis.covariates import level_keys
 from hazardbench.analysis.spec import Design
 from hazardbench.cohort import Cohort
 from hazardbench.files.cells import numbers
@@ -37,7 +37,7 @@ def _read_options(design: Design, clinical: pd.DataFrame) -> dict[str, NDArray[A
 
 def read_strata(design: Design, clinical: pd.DataFrame) -> NDArray[np.str_] | None:
     """One label a row, for each combination of the columns' levels."""
-    levels = [as_category(clinical[column]) for column in design.strata]
+    levels = [level_keys(clinical[column]) for column in design.strata]
     return np.array([", ".join(map(str, row)) for row in zip(*levels, strict=True)]) if levels else None
 
 

@@ -17,7 +17,8 @@ from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
 from hazardbench.records import Floats, Indices
-from sparsehazard.baseline import NO_STRATUM, Baseline, StepBaseline
+from sparsehazard.baseline import Baseline, StepBaseline
+from sparsehazard.weibull.likelihood import WeibullBaseline
 
 FORMAT = 1
 
@@ -49,29 +50,25 @@ class StepHazard(Stored):
     strata: dict[str, tuple[list[float], list[float]]]
     """For each stratum: its event times, and the log cumulative hazard from each on."""
 
-    def log_cumulative(self, times: Floats, stratum: str) -> Floats:
-        if stratum not in self.strata:
-            return np.full(times.size, np.nan)
-        at, values = map(np.array, self.strata[stratum])
-        return StepBaseline({stratum: (at, values)}).log_cumulative(times, stratum)
+    def restore(self) -> Baseline:
+        return StepBaseline({name: (np.array(at), np.array(log)) for name, (at, log) in self.strata.items()})
 
 
 class WeibullHazard(Stored):
-    """The log cumulative hazard is `intercept + shape * log(time)`."""
-
-    intercept: float
     shape: float
+    strata: dict[str, float]
+    """For each stratum: the log cumulative hazard at time 1."""
 
-    def log_cumulative(self, times: Floats, stratum: str) -> Floats:
-        with np.errstate(divide="ignore"):
-            return self.intercept + self.shape * np.log(times)
+    def restore(self) -> Baseline:
+        return WeibullBaseline(self.shape, self.strata)
 
 
-def store_baseline(baseline: Baseline) -> StepHazard | WeibullHazard:
-    if isinstance(baseline, StepBaseline):
-        return StepHazard(strata={k: (at.tolist(), v.tolist()) for k, (at, v) in baseline.steps.items()})
-    at_one, at_e = baseline.log_cumulative(np.array([1, np.e]))
-    return WeibullHazard(intercept=at_one, shape=at_e - at_one)
+def store_baseline(baseline: StepBaseline | WeibullBaseline) -> StepHazard | WeibullHazard:
+    if isinstance(baseline, WeibullBaseline):
+        return WeibullHazard(shape=baseline.shape, strata=baseline.levels)
+    return StepHazard(
+        strata={name: (at.tolist(), log.tolist()) for name, (at, log) in baseline.steps.items()}
+    )
 
 
 class Model(Stored):
@@ -108,13 +105,18 @@ class Model(Stored):
 
     def survival(self, risk: Floats, times: Floats, strata: NDArray[np.str_] | None = None) -> Floats:
         """Rows by times. A row of a stratum that was not fitted has NaN."""
+        if self.design.strata and strata is None:
+            raise UserError("The model is stratified: survival needs each row's stratum.")
         last = np.inf if isinstance(self.baseline, WeibullHazard) else self.longest_time
         if not np.all((times >= 0) & (times <= last)):
             raise UserError(f"Times must lie from 0 to {last:g}, in the unit of the cohort that was fitted.")
-        names, codes = np.unique([NO_STRATUM] * risk.size if strata is None else strata, return_inverse=True)
-        log_cumulative = np.array([self.baseline.log_cumulative(times, str(name)) for name in names])
+        baseline, log_cumulative = self.baseline.restore(), np.full((risk.size, times.size), np.nan)
+        for name in self.baseline.strata:
+            log_cumulative[slice(None) if strata is None else strata == name] = baseline.log_cumulative(
+                times, name
+            )
         with np.errstate(over="ignore"):
-            return np.exp(-np.exp(log_cumulative[codes] + risk[:, None]))
+            return np.exp(-np.exp(log_cumulative + risk[:, None]))
 
 
 def read_model(path: Path | str) -> Model:

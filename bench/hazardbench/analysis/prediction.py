@@ -14,7 +14,7 @@ from hazardbench.analysis.report import accuracy_blocks, measures
 from hazardbench.cohort import CohortSpec, load_cohort
 from hazardbench.cohort.columns import without_columns
 from hazardbench.cohort.features import (
-    as_floats,
+    count_missing,
     from_columns,
     from_rows,
     looks_like_genes_in_rows,
@@ -48,7 +48,7 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = ()) -> Pred
     else:
         matrix = read_features(sources.features, partial(_orient, model=model, sources=sources))
         clinical = pd.DataFrame(index=range(len(matrix.samples)))
-    clinical = clinical.reset_index(drop=True)
+    clinical.index = pd.Index(matrix.samples, name="sample")
     X = matrix.X[:, _positions(model, matrix.features)]
     scores = pd.DataFrame({"sample": matrix.samples, "risk": model.risk(X, clinical)})
     if times:
@@ -56,7 +56,7 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = ()) -> Pred
         survival = model.survival(scores["risk"].to_numpy(), np.array(times, dtype=float), strata)
         scores = scores.assign(**{f"survival_{t:.15g}": s for t, s in zip(times, survival.T, strict=True)})
 
-    incomplete = np.isnan(as_floats(X)).any(axis=1) | clinical.isna().any(axis=1)
+    incomplete = (count_missing(X) > 0) | clinical.isna().to_numpy().any(axis=1)
     unscored = scores.isna().any(axis=1)
     notes = [
         f"{what} ({rows.sum():,}): {some(scores['sample'][rows])}."

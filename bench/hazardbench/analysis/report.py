@@ -10,6 +10,7 @@ from hazardbench.analysis.accuracy import c_index, calibration_slope, log_rank, 
 from hazardbench.analysis.figures import tertile_figure, tuning_figures
 from hazardbench.analysis.fitting import Analysis
 from hazardbench.analysis.follow_up import FollowUp
+from hazardbench.cohort.features import count_missing
 from hazardbench.cohort.notes import some
 from hazardbench.records import Floats
 from hazardbench.report.page import Block, Section, Table
@@ -53,7 +54,7 @@ def data_notes(analysis: Analysis) -> list[str]:
     """What was read, set aside, imputed and filtered."""
     cohort, trained = analysis.cohort, analysis.trained
     notes = list(cohort.notes)
-    if missing := np.count_nonzero(pd.isna(cohort.X)):
+    if missing := count_missing(cohort.X).sum():
         notes.append(f"Filled in missing values of features ({missing:,}) with training means.")
     for coding in trained.model.covariates.codings:
         if missing := cohort.clinical[coding.column].isna().sum():
@@ -78,7 +79,9 @@ def findings(analysis: Analysis) -> list[str]:
         f"{len(selected):,} of {trained.kept.size:,} features{names}."
     ]
     if not trained.estimator.converged_:
-        lines.append("Warning: the fit did not converge. A covariate's level may have no events.")
+        lines.append(
+            "Warning: the fit did not converge. A level of a covariate without events can cause this."
+        )
     if held_out and held_out.unconverged:
         lines.append(f"Warning: {held_out.unconverged} of the pre-validation's fits did not converge.")
     return lines

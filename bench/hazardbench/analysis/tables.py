@@ -43,7 +43,7 @@ def in_model(analysis: Analysis) -> tuple[pd.DataFrame, np.ndarray]:
     table = coefficients(analysis)
     stored = np.r_[trained.used, table.index[table["covariate"]]]
     X = pd.DataFrame(trained.model.prepared(cohort.X[:, trained.used], cohort.clinical), columns=stored)
-    table = table.loc[stored].assign(per_sd=X.std() * table["coef"])
+    table = table.assign(per_sd=X.std() * table["coef"]).loc[stored]
     selected = table[table["selected"]].sort_values("per_sd", key=abs, ascending=False)
     table = pd.concat([selected, table[table["covariate"]]])
     return table, X[table.index].to_numpy()
@@ -59,13 +59,13 @@ def effects_table(table: pd.DataFrame) -> Table:
         }
     )
     optional = {"inclusion_probability": "Inclusion probability", "selection_frequency": "Share of folds"}
-    for column in optional.keys() & set(table):
-        frame[optional[column]] = table[column].mask(table["covariate"])
-    frame = frame[[*frame.columns[:4], *sorted(frame.columns[4:])]]
+    for column, heading in optional.items():
+        if column in table:
+            frame[heading] = table[column].mask(table["covariate"])
     note = "Hazard ratios are for one unit, or one standard deviation (SD), of the prepared feature."
     if "selection_frequency" in table:
         note += " The share of folds is how often the pre-validation selected it."
-    return Table("selected", "Selected features, strongest first, and covariates.", frame, note)
+    return _table("selected", "Selected features, strongest first, and covariates.", frame, note)
 
 
 def refit_table(analysis: Analysis, table: pd.DataFrame, X: np.ndarray) -> Block:
@@ -90,18 +90,21 @@ def refit_table(analysis: Analysis, table: pd.DataFrame, X: np.ndarray) -> Block
     )
     if not refit.converged_:
         note += " The refit did not converge: a coefficient may be infinite."
-    return Table("refit", f"Classical {kind} model of these variables, without a penalty.", frame, note)
+    return _table("refit", f"Classical {kind} model of these variables, without a penalty.", frame, note)
 
 
 def pathway_table(analysis: Analysis, table: pd.DataFrame) -> Block:
     estimator, selected = analysis.trained.estimator, table.loc[table["selected"], "feature"]
-    theta = dict(zip(estimator.group_names_, estimator.theta_, strict=True)) if _has_theta(estimator) else {}
+    # Of the methods with groups, gsslasso learns a prior for each and Cox BMA gives a posterior.
+    chance = getattr(estimator, "group_probability_", getattr(estimator, "theta_", ()))
+    by_group = dict(zip(getattr(estimator, "group_names_", ()), np.atleast_1d(chance), strict=False))
+    heading = "Posterior probability" if hasattr(estimator, "group_probability_") else "Prior inclusion"
     rows = [
         {
             "Pathway": name,
             "Features": len(members),
             "Selected": len(found),
-            "Prior inclusion": theta.get(name),
+            heading: by_group.get(name),
             "Which": some(found, 12),
         }
         for name, members in (analysis.cohort.groups or {}).items()
@@ -111,8 +114,14 @@ def pathway_table(analysis: Analysis, table: pd.DataFrame) -> Block:
         return "No selected feature is in a pathway."
     frame = pd.DataFrame(rows).sort_values(["Selected", "Features"], ascending=[False, True])
     note = "These are counts, not a test of enrichment."
-    return Table("pathways", "Pathways with a selected feature.", frame.dropna(axis=1, how="all"), note)
+    return _table("pathways", "Pathways with a selected feature.", frame.dropna(axis=1, how="all"), note)
 
 
-def _has_theta(estimator: object) -> bool:
-    return hasattr(estimator, "group_names_") and hasattr(estimator, "theta_")
+def _table(name: str, caption: str, frame: pd.DataFrame, note: str) -> Table:
+    """With three digits, trailing zeros included: a hazard ratio of 1.00 is not one of exactly 1."""
+
+    def printed(cell: object) -> object:
+        is_number = isinstance(cell, float) and not np.isnan(cell)
+        return f"{cell:#.3g}".rstrip(".").replace("-", "\N{MINUS SIGN}") if is_number else cell
+
+    return Table(name, caption, frame.map(printed), note, numbers=frame)

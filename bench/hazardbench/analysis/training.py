@@ -21,9 +21,9 @@ from hazardbench.study import MethodSpec, unknown
 from sparsehazard.preprocessing import ColumnFilter
 
 # Only these give coefficients and a baseline, which model.json can hold.
-_LINEAR = {name: entry for name, entry in BUILTINS.items() if entry.target.startswith("sparsehazard:")}
-_ROWS = {row_name(name, suffix): (name, suffix) for name, entry in _LINEAR.items() for suffix in entry.rows}
-_ROWS |= {name: (name, entry.default) for name, entry in _LINEAR.items()}
+METHODS = {name: entry for name, entry in BUILTINS.items() if entry.target.startswith("sparsehazard:")}
+_ROWS = {row_name(name, suffix): (name, suffix) for name, entry in METHODS.items() for suffix in entry.rows}
+_ROWS |= {name: (name, entry.default) for name, entry in METHODS.items()}
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Trained:
 
 
 def choose_method(spec: FitSpec) -> Choice:
-    if spec.method in BUILTINS.keys() - _LINEAR:
-        raise UserError(f"{spec.method} runs in a study only. `fit` takes {', '.join(_LINEAR)}.")
+    if spec.method in BUILTINS.keys() - METHODS:
+        raise UserError(f"{spec.method} runs in a study only. `fit` takes {', '.join(METHODS)}.")
     if spec.method not in _ROWS:
         raise UserError(unknown("method", spec.method, _ROWS))
     use, suffix = _ROWS[spec.method]

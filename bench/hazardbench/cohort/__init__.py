@@ -3,6 +3,6 @@
 from hazardbench.cohort.features import load_matrix
 from hazardbench.cohort.load import Cohort, load_cohort
 from hazardbench.cohort.preparation import Preparation, make_preparation
-from hazardbench.cohort.spec import CohortSpec
+from hazardbench.cohort.spec import CohortSpec, Sources
 
-__all__ = ["Cohort", "CohortSpec", "Preparation", "load_cohort", "load_matrix", "make_preparation"]
+__all__ = ["Cohort", "CohortSpec", "Preparation", "Sources", "load_cohort", "load_matrix", "make_preparation"]

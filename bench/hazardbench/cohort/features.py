@@ -52,6 +52,11 @@ def as_floats(X: np.ndarray) -> np.ndarray:
     return np.where(X == MISSING_GENOTYPE, np.float32("nan"), X) if X.dtype == np.int8 else X
 
 
+def count_missing(X: np.ndarray) -> np.ndarray:
+    """For each sample."""
+    return np.count_nonzero(X == MISSING_GENOTYPE if X.dtype == np.int8 else np.isnan(X), axis=1)
+
+
 def sample_ids(table: pd.DataFrame, chosen: str | None = None) -> pd.Series:
     """The ids of a table with samples in rows: its likeliest column, or else the row numbers."""
     candidates = id_columns(table, chosen)
@@ -73,27 +78,26 @@ def from_columns(table: pd.DataFrame, ids: pd.Series, exclude: Collection[str] =
 
 
 def from_rows(table: pd.DataFrame) -> Matrix:
-    """Features from a table with one row a gene. The first column names it; further labels are aliases."""
-    annotation = np.array(
-        [is_identifier(name) or bool(_ANNOTATION.fullmatch(name)) for name in table.columns]
-    )
-    is_sample = ~annotation & _quantities(table)
-    is_sample[0] = False
-    if table.columns[0] == "" and not is_sample[1:2].all() and is_quantity(table.iloc[:, 0]):
-        return from_rows(table.iloc[:, 1:])  # Row numbers stand before the names.
-    names = labels(table.iloc[:, 0])
+    """Features from a table with one row a gene. One column names it, and further ids are its aliases."""
+    header, is_text = table.columns, ~_quantities(table)
+    annotation = np.array([bool(_ANNOTATION.fullmatch(name)) for name in header])
+    # The first column, unless it holds mere numbers and another holds text.
+    at = 0 if _GENE_LABEL.fullmatch(header[0]) else int(np.argmax(is_text & ~annotation))
+    names = labels(table.iloc[:, at])
+    others = np.arange(len(header)) != at
+    is_sample = others & ~is_text & ~annotation & ~np.array([*map(is_identifier, header)])
     aliases = {}
-    for position in np.flatnonzero(~is_sample)[1:]:
-        if _GENE_LABEL.fullmatch(table.columns[position]):
-            aliases |= dict(zip(labels(table.iloc[:, position]), names, strict=True))
-    named = (names.notna() & (names.str.casefold() != "total")).to_numpy()
+    for position in np.flatnonzero(others & ~is_sample):
+        if _GENE_LABEL.fullmatch(header[position]):
+            aliases |= dict(zip(labels(table.iloc[:, position]).tolist(), names.tolist(), strict=True))
+    named = names.notna().to_numpy()
     notes = [
-        *set_aside("columns of annotation", table.columns[~is_sample][1:]),
+        *set_aside("columns of annotation", header[others & ~is_sample]),
         *set_aside("rows without a gene's name", table.index[~named]),
     ]
     values = _values(table.loc[:, is_sample])
     values = values if named.all() else values[named]
-    return _matrix(values.T, table.columns[is_sample], pd.Index(names[named]), aliases, notes)
+    return _matrix(values.T, header[is_sample], pd.Index(names[named]), aliases, notes)
 
 
 def _quantities(table: pd.DataFrame) -> np.ndarray:

@@ -26,17 +26,15 @@ def read_sources(spec: Sources, named: Sequence[str]) -> tuple[Matrix, pd.DataFr
             exclude = [find_column(table, name) for name in [*named, *spec.drop]]
         except UserError as error:
             raise UserError(f"{error} If it is in another file, name it with --outcome.") from None
-        ids = sample_ids(table, spec.id)
+        ids = sample_ids(table if spec.id else table.drop(columns=exclude), spec.id)
         matrix = from_columns(table, ids, exclude)
         return matrix, table, pd.Series(matrix.samples, index=table.index, name=ids.name)
 
     clinical = read_table(spec.outcome)
-    candidates = id_columns(clinical, spec.id) or [clinical.iloc[:, 0]]
-    known = set().union(*(patients(labels(column)) for column in candidates))
+    known = set().union(*map(patients, _candidates(clinical, spec.id)))
     matrix = read_features(spec.features, partial(_orient, known=known, spec=spec, named=named))
-    measured = patients(matrix.samples)
-    ids = max(map(labels, candidates), key=lambda column: len(patients(column) & measured))
-    if not patients(ids) & measured:
+    ids, found = _best_ids(clinical, spec.id, patients(matrix.samples))
+    if not found:
         raise UserError(
             f"No sample id of {spec.features.name} ({some(matrix.samples)}) is in {spec.outcome.name} "
             f"({some(ids.dropna())}). If its ids are in another column, name that with --id."
@@ -44,15 +42,26 @@ def read_sources(spec: Sources, named: Sequence[str]) -> tuple[Matrix, pd.DataFr
     return matrix, clinical, ids
 
 
+def _candidates(table: pd.DataFrame, chosen: str | None) -> list[pd.Series]:
+    return [labels(column) for column in id_columns(table, chosen) or [table.iloc[:, 0]]]
+
+
+def _best_ids(table: pd.DataFrame, chosen: str | None, wanted: set[str]) -> tuple[pd.Series, int]:
+    """The column that names the most of the `wanted` patients, and how many."""
+    counted = [(column, len(patients(column) & wanted)) for column in _candidates(table, chosen)]
+    return max(counted, key=lambda pair: pair[1])
+
+
 def _orient(table: pd.DataFrame, known: set[str], spec: Sources, named: Sequence[str]) -> Matrix:
     """Samples lie wherever more of the `known` patients are found: in the header, or in a column."""
     table = without_columns(table, spec.drop)
-    chosen = spec.id if spec.id and matching_columns(table, spec.id) else None
-    candidates = id_columns(table, chosen) or [table.iloc[:, 0]]
-    ids = max(candidates, key=lambda column: len(patients(labels(column)) & known))
     # Shares, not counts: among 20,000 Entrez ids are all the numbers that a study gave its patients.
     in_header = len(patients(table.columns) & known) / table.shape[1]
-    if in_header >= len(patients(labels(ids)) & known) / len(table):
+    if in_header > 0.5:
+        return from_rows(table)
+    chosen = spec.id if spec.id and matching_columns(table, spec.id) else None
+    ids, found = _best_ids(table, chosen, known)
+    if in_header >= found / len(table):
         return from_rows(table)
     return from_columns(table, ids, [column for name in named for column in matching_columns(table, name)])
 

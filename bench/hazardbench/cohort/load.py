@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sksurv.util import Surv
 
+from hazardbench.cohort.columns import find_column
+from hazardbench.cohort.features import count_missing
 from hazardbench.cohort.join import clinical_columns, outcomes, read_sources
 from hazardbench.cohort.notes import set_aside
 from hazardbench.cohort.pathways import map_pathways, restrict
@@ -54,13 +56,17 @@ class Cohort:
 def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
     """Read and join a cohort's files. The clinical `columns` are kept beside the features, not among them."""
     matrix, table, ids = read_sources(spec, [*spec.time, spec.event, *columns])
+    own = {find_column(table, name) for name in (*spec.time, spec.event)}
+    if twice := [name for name in columns if find_column(table, name) in own]:
+        raise UserError(f"Column {twice[0]!r} is the outcome, so it cannot also predict it.")
     outcome = outcomes(spec, table, ids)
     n, p = matrix.X.shape
     notes = [f"Read {n:,} samples and {p:,} features from {spec.features.name}.", *matrix.notes]
     if spec.outcome:
         notes.append(f"Read {len(outcome):,} patients from {spec.outcome.name}, by column {ids.name!r}.")
 
-    who = describe(matrix.samples).join(outcome, on="patient").sort_values(["patient", "tissue", "key"])
+    who = describe(matrix.samples).assign(blank=count_missing(matrix.X) == p).join(outcome, on="patient")
+    who = who.sort_values(["patient", "tissue", "key"])
     normal = who.index[who["tissue"].between(10, 19)]
     for what, unusable in _UNUSABLE.items():
         rows = unusable(who)
@@ -87,7 +93,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         samples=tuple(who["sample"]),
         features=features,
         groups=groups,
-        clinical=clinical_columns(table, ids, columns).loc[who["patient"]].reset_index(drop=True),
+        clinical=clinical_columns(table, ids, columns).loc[who["patient"]].set_axis(pd.Index(who["sample"])),
         normal=X[normal],
         prepare=spec.prepare,
         notes=tuple(notes),
@@ -97,6 +103,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
 # In this order: a patient's first sample is chosen among the tumours.
 _UNUSABLE = {
     "samples of normal or control tissue": lambda who: who["tissue"] >= 10,
+    "samples without any value": lambda who: who["blank"],
     "further samples of a patient": lambda who: who["patient"].duplicated(),
     "samples without a time or an event": lambda who: who["time"].isna() | who["event"].isna(),
     "samples with a negative time": lambda who: who["time"] < 0,

@@ -19,7 +19,7 @@ _GDC_TIME = re.compile(r"days_to_(death|last_follow_?up)$", re.IGNORECASE)
 
 def read_events(column: pd.Series, event_values: Sequence[str]) -> pd.Series:
     """1 for an event, 0 for a censored time and NaN where missing."""
-    text = labels(column.dropna()).astype("str").str.casefold()
+    text = labels(column.dropna()).str.casefold()
     seen = sorted(set(text))
     if event_values:
         events = {value.strip().casefold() for value in event_values}
@@ -53,4 +53,12 @@ def read_times(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
             f"--time {gdc[0]} --time {gdc[1]}."
         )
     times = pd.concat([numbers(table[column]) for column in columns], axis="columns")
-    return times.bfill(axis="columns").iloc[:, 0].replace([np.inf, -np.inf], np.nan)
+    times = times.bfill(axis="columns").iloc[:, 0].replace([np.inf, -np.inf], np.nan)
+    whole, broken = times[times % 1 == 0], times[times % 1 > 0]
+    # Hundreds of days beside 3.409 and 1.222: each cell is a number, and only the column shows the fault.
+    if whole.median() >= 100 and broken.between(1, 50).all() and (broken.round(2) != broken).any():
+        raise UserError(
+            f"Column {columns[0]!r} has {broken.iloc[0]} among whole numbers such as {whole.max():.0f}. "
+            "If its point separates thousands, write the times without it."
+        )
+    return times

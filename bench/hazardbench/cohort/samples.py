@@ -48,4 +48,6 @@ def id_columns(table: pd.DataFrame, chosen: str | None = None) -> list[pd.Series
 
 def labels(column: pd.Series) -> pd.Series:
     """A column as text, whole numbers without a decimal point."""
-    return column.map(lambda value: value if isinstance(value, str) else f"{value:.15g}", na_action="ignore")
+    if is_numeric_dtype(column):
+        column = column.map("{:.15g}".format, na_action="ignore")
+    return column.astype("string")

@@ -82,8 +82,9 @@ def numbers(column: pd.Series, remedy: str = "") -> pd.Series:
     if is_numeric_dtype(column):
         return column.astype(float)
     text = column.dropna()
-    row = sum(text.str.fullmatch(form) for form in (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")).idxmin()
+    at = sum(text.str.fullmatch(form) for form in (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")).argmin()
+    place = f"Column {column.name!r}, {text.index.name or 'row'} {text.index[at]}"
     raise UserError(
-        f"Column {column.name!r}, row {row}: {text[row]!r} is not a plain number. "
+        f"{place}: {text.iloc[at]!r} is not a plain number. "
         f"Write numbers with one kind of decimal mark, and without units or thousands separators{remedy}."
     )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -17,7 +18,6 @@ from hazardbench.files.opening import open_text
 
 SEPARATORS = "\t;,| "
 _HEAD_BYTES = 2**16
-_BLOCK_BYTES = 2**26  # Arrow needs a whole line in one block, and is slow on wide files with many blocks.
 
 
 def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
@@ -39,28 +39,27 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
     if len(body[0]) == len(names) + 1:  # R's write.table leaves the row names without a heading.
         names = ["", *names] if body[0][-1] or body[-1][-1] else [*names, ""]
     marks = find_marks([cell for row in body[:50] for cell in row[:200]], "," if separator == ";" else ".")
-
-    def on_ragged(row: arrow_csv.InvalidRow) -> str:
-        return "error" if row.text.strip(f"{separator} \t\x1a") and not row.text.startswith("#") else "skip"
-
-    positions = [str(position) for position in range(len(names))]
-    table = arrow_csv.read_csv(
-        path,
-        arrow_csv.ReadOptions(
-            column_names=positions, skip_rows=last_line[start], block_size=_BLOCK_BYTES, use_threads=False
-        ),
-        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
-        arrow_csv.ConvertOptions(
-            column_types={
-                at: pa.string() for at, name in zip(positions, names, strict=True) if is_identifier(name)
-            },
-            null_values=MISSING,
-            decimal_point=marks.decimal,
-        ),
-    )
+    # Arrow pays for each column in each block, and small blocks stay in the cache.
+    block_size = int(np.clip(500 * max(map(len, lines)), 2**22, 2**30))
+    table = _parse(path, names, separator, marks, skip_rows=last_line[start], block_size=block_size)
     if pa.binary() in table.schema.types:
         raise UnicodeError
     return table.to_pandas().set_axis(names, axis="columns"), marks
+
+
+def _parse(path: Path, names: Sequence[str], separator: str, marks: Marks, **extent: int) -> pa.Table:
+    def on_ragged(row: arrow_csv.InvalidRow) -> str:
+        return "error" if row.text.strip(f"{separator} \t\x1a") and not row.text.startswith("#") else "skip"
+
+    read = arrow_csv.ReadOptions(column_names=[str(position) for position in range(len(names))], **extent)
+    parse = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
+    text = {str(position): pa.string() for position, name in enumerate(names) if is_identifier(name)}
+    convert = arrow_csv.ConvertOptions(column_types=text, null_values=MISSING, decimal_point=marks.decimal)
+    try:
+        return arrow_csv.read_csv(path, read, parse, convert)
+    except pa.ArrowInvalid:  # Only a single thread knows the number of a line that is too short or too long.
+        read.use_threads, parse.invalid_row_handler = False, on_ragged
+        return arrow_csv.read_csv(path, read, parse, convert)
 
 
 def header_position(rows: Sequence[Sequence[object]]) -> int:

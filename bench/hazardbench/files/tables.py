@@ -50,6 +50,8 @@ def _tidied(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
             table.isetitem(position, tidy(table.iloc[:, position], marks))
     present = table.notna().to_numpy()
     rows, columns = present.any(axis=1), present.any(axis=0) | (table.columns != "")
+    if columns.any() and not is_numeric_dtype(first := table.iloc[:, columns.argmax()]):
+        rows &= ~first.isin(["Total", "TOTAL", "total"]).to_numpy()
     return table if np.all(rows) and np.all(columns) else table.loc[rows, columns]
 
 

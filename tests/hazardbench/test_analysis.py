@@ -1,0 +1,200 @@
+"""A cohort's model and the honesty of its pre-validation."""
+
+import tracemalloc
+from dataclasses import astuple, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from bed_reader import to_bed
+from sklearn.impute import IterativeImputer
+from sksurv.util import Surv
+
+from hazardbench.analysis import Design, FitSpec, analyse
+from hazardbench.analysis.accuracy import c_index, log_rank, tertiles
+from hazardbench.analysis.covariates import Covariates, typed
+from hazardbench.analysis.duan2018 import recompute_table4
+from hazardbench.analysis.fitting import prevalidate
+from hazardbench.analysis.follow_up import FollowUp
+from hazardbench.analysis.report import prevalidated_measures
+from hazardbench.cohort import make_preparation
+from hazardbench.errors import UserError
+from small_cohorts import patients, spec_of
+from sparsehazard import CoxLasso, CoxPH
+
+D = Surv.from_arrays([1, 1, 1, 0, 1, 1, 1, 0, 1, 0, 1, 0], [1, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 8])
+RISK = np.array([2, 1, 0, 1, 1.5, -1, 0.5, 0, -0.5, 1, -2, -1])
+STRATA = {"strata": np.array(list("abbaababaabb"))}
+ENTRY = {"entry": np.array([0, 0, 1, 0, 2, 0, 3, 1, 4, 0, 2, 6.0])}
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, (0.74, 0.0965269)),
+        (STRATA, (0.7826087, 0.1019042)),
+        (ENTRY, (0.66, 0.1352118)),
+        ({"sample_weight": np.tile([1, 2, 0.5], 4)}, (0.7973485, 0.0758695)),
+    ],
+)
+def test_c_index_and_its_error_match_r_survival(options, expected):
+    assert astuple(c_index(FollowUp(D, options), RISK)) == pytest.approx(expected, abs=1e-7)
+
+
+def test_log_rank_matches_r_survival():
+    groups = np.array([2, 2, 1, 2, 2, 0, 1, 1, 0, 2, 0, 0])
+    assert log_rank(FollowUp(D, {}), groups) == pytest.approx(0.469712512)
+    assert log_rank(FollowUp(D, STRATA), groups) == pytest.approx(0.688534306)
+    assert log_rank(FollowUp(D, STRATA | {"entry": np.zeros(12)}), groups) == pytest.approx(0.688534306)
+
+
+def test_equal_risks_share_a_tertile():
+    assert tertiles(np.arange(6.0)).tolist() == [0, 0, 1, 1, 2, 2]
+    assert tertiles(np.array([-1, 0, 0, 0, 0, 1.0])).tolist() == [0, 1, 1, 1, 1, 2]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_stored_chain_imputes_as_scikit_learn_does():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 1)) + 0.3 * rng.normal(size=(80, 3))
+    X[rng.random(X.shape) < 0.15] = np.nan
+    frame = pd.DataFrame(X, columns=list("abc"))
+    expected = IterativeImputer(max_iter=5).fit(X[:50]).transform(X[50:])
+    assert Covariates.learn(frame[:50]).transform(frame[50:]) == pytest.approx(expected)
+
+
+def test_categories_join_across_case_and_rare_ones_join_the_reference():
+    stage = typed(pd.Series(["I"] * 7 + ["II"] * 3 + ["ii"] * 2 + ["IV"], name="stage"), categorical=False)
+    covariates = Covariates.learn(stage.to_frame())
+    assert covariates.names == ["stage=II"]
+    new = covariates.transform(pd.DataFrame({"stage": ["Ii", "i", "IV", None]}))
+    assert new[:, 0] == pytest.approx([1, 0, 0, 5 / 13])
+    with pytest.raises(UserError, match="has III; the model knows II, I, IV"):
+        covariates.transform(pd.DataFrame({"stage": ["III"]}))
+
+
+def test_every_option_reaches_the_likelihood(tmp_path):
+    rng = np.random.default_rng(1)
+    table = patients().assign(
+        w=rng.uniform(0.5, 2, 120), o=rng.normal(size=120), start=rng.uniform(0, 200, 120)
+    )
+    design = Design(strata="stage", entry="start", weight="w", offset="o")
+    analysis = analyse(spec_of(tmp_path, table, adjust="age", design=design, params={"lambdas": [0.02]}))
+    table = table[table["start"] < table["time"]]
+    X, y = table.filter(regex="^G").assign(age=table["age"]), Surv.from_dataframe("event", "time", table)
+    rows = {"strata": table["stage"], "offset": table["o"]}
+    direct = CoxLasso(lambdas=[0.02], unpenalized=["age"]).fit(X, y, table["w"], entry=table["start"], **rows)
+    assert analysis.trained.estimator.coef_ == pytest.approx(direct.coef_, abs=1e-3)
+
+    model, cohort = analysis.trained.model, analysis.cohort
+    risk = model.risk(cohort.X[:, analysis.trained.used], cohort.clinical)
+    survival = model.survival(risk, np.array([300, 900]), analysis.follow_up.options["strata"])
+    assert survival == pytest.approx(direct.predict_survival(X, [300, 900], **rows), abs=1e-3)
+    assert any("enter at or after" in note for note in cohort.notes)
+    assert "not defined" not in prevalidated_measures(analysis).values()
+
+
+def test_the_covariates_alone_are_judged_on_the_same_folds(tmp_path):
+    table = patients()
+    held_out = analyse(spec_of(tmp_path, table, adjust="age")).prevalidation
+    first, y = held_out.folds == 0, Surv.from_dataframe("event", "time", table)
+    cox = CoxPH().fit(table.loc[~first, ["age"]], y[~first])
+    assert held_out.clinical_risk[first] == pytest.approx(cox.predict(table.loc[first, ["age"]]))
+
+
+@pytest.mark.parametrize("method", ["lasso", "survemvs"])
+def test_nothing_of_a_held_out_patient_shapes_the_risks_of_its_fold(tmp_path, method):
+    table = patients(p=40).astype({"age": float})
+    table.loc[::7, ["age", "G0"]] = np.nan
+    options = {"method": method, "adjust": ["age", "stage"], "prepare": ["variation", "rank", "screen:0.2"]}
+    before = analyse(spec_of(tmp_path, table, **options)).prevalidation
+    same_fold = before.folds == before.folds[1]
+    table.loc[same_fold, "time"] = 1
+    table.loc[1, ["age", "G0", "G1"]] = 1000
+    after = analyse(spec_of(tmp_path, table, **options)).prevalidation
+    same_fold[1] = False
+    assert np.ptp(before.risk[same_fold]) > 0
+    assert np.array_equal(before.risk[same_fold], after.risk[same_fold])
+    assert not np.allclose(before.risk[~same_fold], after.risk[~same_fold])
+
+
+def test_shifting_a_column_changes_no_prevalidated_measure(tmp_path):
+    table = patients()
+    shifted = table.assign(G0=table["G0"] + 1000, age=table["age"] - 500)
+    one, other = (analyse(spec_of(tmp_path, t, adjust="age", prepare="screen:0.2")) for t in (table, shifted))
+    assert prevalidated_measures(one) == prevalidated_measures(other)
+    assert one.prevalidation.risk == pytest.approx(other.prevalidation.risk, abs=1e-6)
+
+
+def test_permuted_outcomes_score_chance_unless_screening_leaks(tmp_path):
+    analysis = analyse(spec_of(tmp_path, patients(n=80, p=300), prepare="screen:top=8"))
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(20):
+        honest = replace(analysis.cohort, y=rng.permutation(analysis.cohort.y))
+        screened = make_preparation(honest).fit_transform(honest.X, honest.y)
+        leaky = replace(honest, X=screened, features=honest.features[:8], prepare=())
+        follow_up = FollowUp(honest.y, {})
+        risks = [prevalidate(analysis.spec, analysis.choice, c, follow_up).risk for c in (honest, leaky)]
+        scores.append([c_index(follow_up, risk).value for risk in risks])
+    honest_z, leaky_z = (np.mean(scores, axis=0) - 0.5) / (np.std(scores, axis=0, ddof=1) / np.sqrt(20))
+    assert honest_z < 3 < leaky_z
+
+
+def test_genotypes_are_screened_without_becoming_floats(tmp_path):
+    n, p = 400, 20_000
+    table, rng = patients(n), np.random.default_rng(0)
+    genotypes = rng.integers(0, 3, (n, p), dtype=np.int8)
+    genotypes[:, 7] = np.digitize(table["G0"], [7.5, 8.5])
+    genotypes[::50] = -127
+    to_bed(tmp_path / "g.bed", genotypes, {"iid": table["sample"]})
+    small = spec_of(tmp_path, table, prepare=["impute", "screen"], folds=0)
+    analyse(small)  # Imports and compilation are not what is measured.
+    tracemalloc.start()
+    analysis = analyse(small.model_copy(update={"features": tmp_path / "g.bed"}))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 7 in analysis.trained.used
+    assert peak < 5 * n * p  # The genotypes with one float32 copy would take this much.
+
+
+def test_a_time_of_zero_is_set_aside_for_weibull_alone(tmp_path):
+    table = patients()
+    table.loc[0, ["time", "event"]] = 0, 1
+    assert len(analyse(spec_of(tmp_path, table, folds=0)).cohort.y) == 120
+    cohort = analyse(spec_of(tmp_path, table, folds=0, method="survemvs")).cohort
+    assert len(cohort.y) == 119 and "a time of 0" in cohort.notes[-1]
+
+
+def test_four_events_give_four_folds(tmp_path):
+    table = patients(n=60).assign(event=[1] * 4 + [0] * 56)
+    held_out = analyse(spec_of(tmp_path, table, folds=10)).prevalidation
+    assert held_out.folds.max() == 3 and np.isfinite(held_out.cvpl_gain)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "laso"}, "did you mean 'lasso'"),
+        ({"method": "forest"}, "in a study only"),
+        ({"params": {"rul": 1}}, "did you mean 'rule'"),
+        ({"adjust": "TIME"}, "is the outcome"),
+        ({"adjust": "sample"}, "120 categories"),
+        ({"design": Design(weight="stage")}, "Column 'stage', sample P000: 'I+' is not a plain number"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, options, message):
+    with pytest.raises(UserError, match=message):
+        analyse(spec_of(tmp_path, patients(), **options))
+
+
+def test_a_bed_file_needs_an_outcome_file():
+    with pytest.raises(UserError, match="--outcome"):
+        analyse(FitSpec(features="g.bed", time="time", event="event"))
+
+
+def test_duans_table_4_follows_from_its_cohorts():
+    results = recompute_table4()
+    assert len(results) == 5
+    for ours, published in results.values():
+        assert np.round(astuple(ours)[:3], 2) == pytest.approx(astuple(published)[:3], abs=0.0101)
+        assert ours.i_squared == pytest.approx(published.i_squared, abs=0.001)

@@ -1,0 +1,157 @@
+"""Joining features with outcomes, and preparing them."""
+
+import numpy as np
+import pytest
+
+from hazardbench.cohort import CohortSpec, Preparation, load_cohort, load_matrix, make_preparation
+from hazardbench.errors import UserError
+from small_cohorts import patients, write_pair
+
+
+@pytest.fixture
+def load(tmp_path):
+    """A cohort from files' text, in which a slash ends a line."""
+
+    def from_text(features, outcome=None, groups=None, columns=(), **options):
+        for key, text in {"features": features, "outcome": outcome, "groups": groups}.items():
+            if text:
+                options[key] = tmp_path / f"{key}.txt"
+                options[key].write_text(text.replace("/", "\n"))
+        return load_cohort(CohortSpec(**{"time": "time", "event": "event"} | options), columns)
+
+    return from_text
+
+
+def test_layout_and_row_order_change_nothing(tmp_path):
+    table = patients(n=20)
+    pair = write_pair(tmp_path, table.sample(frac=1, random_state=1))
+    table.drop(columns="age").to_csv(tmp_path / "one.csv")  # with pandas' row numbers
+    table.filter(regex="^G|sample")[::-1].to_csv(tmp_path / "columns.csv", index=False)
+    for files in (pair, {"features": tmp_path / "one.csv"}, pair | {"features": tmp_path / "columns.csv"}):
+        cohort = load_cohort(CohortSpec(**files, time="TIME", event="event"))
+        assert cohort.samples == tuple(table["sample"])
+        assert np.array_equal(cohort.X, table.filter(regex="^G"))
+        assert cohort.y.tolist() == list(zip(table["event"], table["time"], strict=True))
+
+
+def test_row_numbers_never_join_two_files(load):
+    cohort = load(",name,G/1,a,1/2,b,2/3,c,3", ",name,time,event/1,b,20,1/2,a,10,1/3,z,5,1")
+    assert cohort.y["time"].tolist() == [10, 20] and cohort.X.tolist() == [[1], [2]]
+
+
+def test_numbered_patients_are_not_taken_for_entrez_ids(load):
+    cohort = load("Entrez_Gene_Id,X1,X2/1,5,6/2,7,8/3,9,9/4,0,0", "id,time,event/1,10,1/2,20,0/3,30,1")
+    assert cohort.features == ("1", "2", "3", "4") and cohort.X[:, 0].tolist() == [5, 6]
+
+
+def test_barcodes_meet_patients_and_only_a_first_tumour_is_fitted(load):
+    header = "gene,TCGA.AA.0001.11A,TCGA.AA.0001.06A,TCGA.AA.0001.01A.01R,TCGA.AA.0002.11A,TCGA.AA.0003.01B"
+    clinical = "sample,time,event,site/TCGA-AA-0001-11,5,1,normal/TCGA-AA-0001-01,5,1,tumour/"
+    cohort = load(
+        header + "/G,1,2,3,4,5", clinical + "TCGA-AA-0002,6,1,x/tcga-aa-0003,7,0,y", columns=["site"]
+    )
+    assert cohort.X.tolist() == [[3], [5]] and cohort.normal.tolist() == [[1], [4]]
+    assert cohort.clinical["site"].tolist() == ["tumour", "y"]
+    assert "Set aside further samples of a patient (1): TCGA.AA.0001.06A." in cohort.notes
+
+
+@pytest.mark.parametrize(
+    "codes", ["1,0", "1.0,0.0", "TRUE,FALSE", "yes,No", "Dead,alive", "1:DECEASED,0:LIVING", "1,1"]
+)
+def test_codings_of_events(load, codes):
+    first, second = codes.split(",")
+    assert load(f"time,event,G/1,{first},1/2,{second},2").y["event"].tolist() == [True, second == "1"]
+
+
+def test_ambiguous_events_name_the_option_that_settles_them(load):
+    with pytest.raises(UserError, match=r"values 1, 2\. .*--event-value"):
+        load("time,event,G/1,1,1/2,2,2")
+    assert load("time,event,G/1,1,1/2,2,2", event_value="2").y["event"].tolist() == [False, True]
+    with pytest.raises(UserError, match="1 may mean censored"):
+        load("time,censored,G/1,1,1/2,0,2", event="censored")
+
+
+def test_unusable_outcomes_are_set_aside_and_counted(load):
+    cohort = load("id,time,event,G/a,0,1,1/b,-1,1,2/c,NA,1,3/d,inf,0,4/e,5,,5/f,6,0,6")
+    assert cohort.samples == ("a", "f")
+    assert "Set aside samples without a time or an event (3): c, d, e." in cohort.notes
+    assert "Set aside samples with a negative time (1): b." in cohort.notes
+
+
+def test_gdc_needs_both_its_times(load):
+    gdc = "case_id,case_submitter_id,days_to_death,days_to_last_follow_up,event/"
+    gdc += "u1,a,50,10,Dead/u1,a,50,10,Dead/u2,b,'--,70,Alive/u2,b,'--,70,Alive"
+    both = ["days_to_death", "days_to_last_follow_up"]
+    assert load("gene,a,b/G,1,2", gdc, time=both).y.tolist() == [(True, 50), (False, 70)]
+    for time in (both[:1], both[1:], both[::-1]):
+        with pytest.raises(UserError, match="--time days_to_death --time days_to_last_follow_up"):
+            load("gene,a,b/G,1,2", gdc, time=time)
+
+
+def test_outcomes_ids_and_text_are_never_features(load):
+    names = "Patient ID,time,event,DFS_MONTHS,PFI.time,days_to_death,center_id,sex,batch,OS9,ID1,BID"
+    cohort = load(f"{names}/1,1,1,1,1,1,1,m,1,1,1,1/2,2,0,2,2,2,2,f,2,2,2,2", drop="batch")
+    assert cohort.features == ("OS9", "ID1", "BID")
+
+
+def test_repeated_genes_are_averaged_and_sets_find_aliases(load):
+    genes = "Hugo_Symbol,Entrez_Gene_Id,a,b/TP53,7157,1,2/MYC,4609,9,9/TP53,7157,3,NA/,1,0,0/EGFR,1956,5,6"
+    files = genes, "id,time,event/a,1,1/b,2,0"
+    cohort = load(*files, "S\t\t1956\ttp53\tother/Empty\t\tnone")
+    assert cohort.features == ("TP53", "MYC", "EGFR") and cohort.X.tolist() == [[2, 9, 5], [2, 9, 6]]
+    assert {name: list(members) for name, members in cohort.groups.items()} == {"S": [0, 2]}
+    only = load(*files, "S\t\t1956\ttp53", pathway_genes_only=True)
+    assert only.features == ("TP53", "EGFR") and list(only.groups["S"]) == [0, 1]
+    with pytest.raises(UserError, match="Only 0 of the 1 genes"):
+        load(*files, "S\t\tENSG0001")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["id,time,event,G/a,1,0,1/b,2,0,2"], "There is no event"),
+        (["id,times,event,G/a,1,1,1"], "no column 'time'. Did you mean times"),
+        (["id,time,time,event,G/a,1,2,1,1"], "2 columns are called 'time'"),
+        (["id,time,event,G/a,1,1,1/a,2,1,2"], "differ in time or event: A"),
+        (["id,time,event,G/a,1,1,1/b,2,1,2/c,3,1,oops"], "Column 'G', row 3: 'oops'"),
+        (["id,time,event,G/a,1,1,1/b,2,1,-inf"], "Column 'G', row 2: the value is infinite"),
+        (["id,time,event/a,1,1"], "no column of numbers"),
+        (["gene,a,b/G,1,2"], "--outcome"),
+        (["gene,a,b/G,1,2", "id,time,event/x,1,1"], r"No sample id of features.txt \(a, b\)"),
+    ],
+)
+def test_mistakes_are_named(load, files, message):
+    with pytest.raises(UserError, match=message):
+        load(*files)
+
+
+def test_a_matrix_without_an_outcome(tmp_path):
+    (tmp_path / "x.csv").write_text("gene,a,b,c\nG,1,NA,3\nH,4,5,6\n")
+    assert load_matrix(tmp_path / "x.csv").X.tolist() == [[1, 4], [2, 5], [3, 6]]
+    assert load_matrix(tmp_path / "x.csv", genes_in_rows=False).features == ("a", "b", "c")
+
+
+def test_steps_run_in_order_and_learn_from_training_rows_alone():
+    train = np.array([[1, 15, 63], [2, np.nan, 0], [0, 255, 0.0]])
+    steps = Preparation(("expression:5", "zeros:maximum=0.5", "log")).fit(train, None)
+    assert steps.kept_.tolist() == [1]
+    assert steps.transform(np.array([[9, np.nan, 9], [9, 3, 9]])).tolist() == [[6], [2]]
+    with pytest.raises(UserError, match="expression leaves no feature"):
+        Preparation(("expression:1000",)).fit(train, None)
+
+
+def test_the_fold_change_filter_gets_the_normal_samples_columns(load):
+    header = ",".join(f"TCGA-AA-000{i}-{tissue}" for tissue in ("01", "11") for i in range(4))
+    rows = "low,1,1,1,1,1,1,1,1/up,400,410,390,400,50,52,48,50/a,30,30,30,30,30,30,30,30/b,20,20,20,20,20,20,20,20"
+    clinical = "id,time,event/" + "/".join(f"TCGA-AA-000{i},{i + 1},1" for i in range(4))
+    cohort = load(f"gene,{header}/{rows}", clinical, prepare=["expression", "fold-change"])
+    assert make_preparation(cohort).fit(cohort.X, cohort.y).kept_.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [(["ranks"], "Choose from"), (["screen:q=1"], "takes p_value"), (["log", "fold-change"], "before log")],
+)
+def test_steps_are_checked_before_any_file_is_read(steps, message):
+    with pytest.raises(ValueError, match=message):
+        CohortSpec(features="absent", time="t", event="e", prepare=steps)
