@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -12,11 +12,12 @@ Matrix = Any
 """Rows by columns: a numeric NumPy array of any type and order, or a SciPy CSC array."""
 
 
-def padded(n_vectors: int, length: int) -> Floats:
+def padded(n_vectors: int, length: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Zero vectors that each start on a cache line and fill whole SIMD loops, so may be longer than asked."""
-    width = -(-length // 32) * 32
-    memory = np.zeros(n_vectors * width + 8)
-    start = -memory.ctypes.data % 64 // 8
+    size = np.dtype(dtype).itemsize
+    width = -(-length * size // 256) * 256 // size
+    memory = np.zeros(n_vectors * width + 16, dtype)
+    start = -memory.ctypes.data % 64 // size
     return memory[start : start + n_vectors * width].reshape(n_vectors, width)
 
 

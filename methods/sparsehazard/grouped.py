@@ -48,9 +48,9 @@ class GroupCox(_GroupedCox):
         gamma = (4.0 if self.penalty == "scad" else 3.0) if self.gamma is None else self.gamma
         form, layout = concave_form(self.penalty, gamma), make_layout(data, self._groups(data))
         if form.composite:
-            design = Design(data.X, likelihood, layout, standardize=self.standardize)
+            design = Design(data.X, likelihood, layout, standardize=self.standardize, tol=self.tol)
             return design, form, design.factors(single=1.0)
-        orthonormal = OrthonormalDesign(data.X, likelihood, layout)
+        orthonormal = OrthonormalDesign(data.X, likelihood, layout, self.tol)
         return orthonormal, form, orthonormal.factors(block=np.sqrt(np.maximum(orthonormal.rank, 1)))
 
 
@@ -67,5 +67,5 @@ class SparseGroupCox(_GroupedCox):
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
         check_number("alpha", self.alpha, 0, 1)
         layout = make_layout(data, self._groups(data))
-        design = Design(data.X, likelihood, layout, standardize=self.standardize)
+        design = Design(data.X, likelihood, layout, standardize=self.standardize, tol=self.tol)
         return design, Form(), design.factors(self.alpha, (1 - self.alpha) * np.sqrt(layout.sizes))

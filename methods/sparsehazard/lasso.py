@@ -43,7 +43,7 @@ class CoxLasso(PenalizedCox):
         super()._fit(replace(data, unpenalized=np.union1d(data.unpenalized, free)))
 
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
-        design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize)
+        design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize, tol=self.tol)
         factors = design.factors(single=1.0)
         np.multiply(factors.single, self._factors(data.X.shape[1])[design.layout.column], out=factors.single)
         return design, Form(), factors

@@ -71,7 +71,7 @@ class GroupSpikeSlabCox(TunedCox):
         check_number("repeats", self.repeats, 1, 100, whole=True)
         prior, grid, start = self._prior(), self._grid(), self._start(data.X.shape[1])
         likelihood, groups = self._likelihood(data, self.repeats), make_layout(data, self.groups)
-        design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize)
+        design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize, tol=self.tol)
         em = SpikeSlabEM(likelihood, design, groups, prior, start, self.tol, self.max_iter)
         path, posteriors = Path(likelihood, data.X.shape[1]), {}
 

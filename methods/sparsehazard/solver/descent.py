@@ -29,6 +29,8 @@ class Points(NamedTuple):
     current: Floats
     swept: Floats
     trial: Floats
+    expected: Floats
+    """Each row's expected events at `trial`."""
 
 
 @leaf
@@ -65,13 +67,13 @@ def descend(
     points: Points,
     pl: float,
 ) -> tuple[float, float, int]:
-    """Improve `points.current`, whose likelihood is `pl`, trying the coefficients in `points.trial` first.
+    """Improve `points.current`, whose likelihood is `pl`, trying `points.trial` first.
 
     Returns the new pl, the violation and the number of sweeps. `model.residual` is that of the result.
     """
-    current, swept, trial = points
+    current, swept, trial, _ = points
     width, n = model.move.size, sets.weight.shape[1]
-    nothing = history.gram[:0]
+    nothing, expected = history.gram[:0], points.expected
     scale = 0.0
     for i in range(n):
         scale += sets.weight[fold, i]
@@ -80,18 +82,11 @@ def descend(
     objective = tangent(task.form, task.lam, current[width:], ws.bounds, ws.sizes, ws.factors, model.slopes)
     objective -= pl * scale
     _copy(current, swept)
-    _copy(current[:width], trial)
-    for g in range(ws.sizes.size):
-        first = width + ws.bounds[g]
-        steps = model.work[0, : ws.bounds[g + 1] - ws.bounds[g]]
-        for j in range(steps.size):
-            steps[j] = trial[first + j] - current[first + j]
-        add_predictor(ws, g, steps, trial)
     _keep_signs(ws, model, current, trial)
 
     guessed, count, sweeps, failures, violation = True, 0, 0, 0, np.inf
     while failures < 60:
-        trial_pl = evaluate(sets, fold, trial, scratch, model.curvature, nothing, nothing)
+        trial_pl = evaluate(sets, fold, trial, scratch, expected, nothing, nothing)
         value = tangent(task.form, task.lam, trial[width:], ws.bounds, ws.sizes, ws.factors, model.slopes)
         value -= trial_pl * scale
         if not value <= objective + 1e-13 * max(abs(objective), 1.0):  # the slack is rounding error
@@ -101,8 +96,8 @@ def descend(
             continue
         objective, pl, failures = value, trial_pl, 0
         for i in range(n):
-            model.residual[i] = (sets.event_weight[fold, i] - model.curvature[i]) * scale
-            model.curvature[i] *= scale
+            model.residual[i] = (sets.event_weight[fold, i] - expected[i]) * scale
+            model.curvature[i] = expected[i] * scale
             model.move[i] = 0.0
         _copy(trial, current)
         _copy(trial, swept)

@@ -4,25 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns, padded
 from sparsehazard.groups import Layout
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.moments import column_moments
 from sparsehazard.penalties import Weights
-from sparsehazard.solver.screening import Singles, dense_products, padded_singles
+from sparsehazard.solver.screening import Singles, dense_products
 
 RIDGE = 1e-8
 """Added to a block's correlations. Dependent columns then share their effect, and no rank has to be guessed."""
-
-
-def _inverse_root(vectors: Floats) -> Floats:
-    """The inverse of the lower Cholesky factor of vectors @ vectors.T + RIDGE."""
-    gram = blas.dsyrk(1.0, vectors.T, trans=1)
-    gram.flat[:: len(gram) + 1] += RIDGE
-    root, _ = lapack.dpotrf(gram, overwrite_a=True)
-    return lapack.dtrtri(root, overwrite_c=True)[0].T
 
 
 class Columns(NamedTuple):
@@ -49,14 +41,22 @@ class Design:
     """Every fold is standardised on its own training rows, and no fold has a copy of X.
 
     The unpenalised block is whitened, which makes its correlations harmless. With `whiten`, so is every group,
-    and `rank` holds each block's rank in each fold.
+    and `rank` holds each block's rank in each fold. The pool is in single precision, which is twice as fast,
+    wherever that cannot keep a solver from reaching `tol`.
     """
 
     def __init__(
-        self, X: Matrix, likelihood: CoxLikelihood, layout: Layout, *, standardize: bool, whiten: bool = False
+        self,
+        X: Matrix,
+        likelihood: CoxLikelihood,
+        layout: Layout,
+        *,
+        standardize: bool,
+        whiten: bool = False,
+        tol: float = 1e-3,
     ) -> None:
         self.X, self.layout, self.order = X, layout, likelihood.order
-        self.singles = None if sparse.issparse(X) else padded_singles(*X.shape[::-1])
+        self.singles = None if sparse.issparse(X) else padded(X.shape[1], X.shape[0], np.float32)
         moments = column_moments(
             X, likelihood.weight, None if self.singles is None else self.singles[:, : len(X)].T
         )
@@ -75,7 +75,7 @@ class Design:
             column=layout.column,
             bounds=layout.bounds,
             sizes=layout.sizes,
-            pool=padded(min(X.shape[1], 256), X.shape[0]),
+            pool=np.empty((0, 0)),
             slot=np.full(X.shape[1], -1, dtype=np.intp),
             mean=moments.mean,
             scale=scale,
@@ -86,21 +86,37 @@ class Design:
         )
         self.n_loaded = 0
         self.rank = np.zeros((len(sd), areas.size))
-        roots = np.sqrt(likelihood.weight / likelihood.weight.sum(axis=1, keepdims=True))
-        for g in np.flatnonzero(areas):
-            self._whiten(g, roots)
+        if areas.any():
+            self._whiten(likelihood.weight)
+        # A large entry of an inverse root would magnify rounding errors, and so would columns of unequal scale.
+        single = tol >= 1e-4 and standardize and np.abs(self.columns.whiten).max(initial=0) < 30
+        self.resolution = 1e-7 if single else 1e-13 * unit
+        """The smallest violation that can be told from rounding error."""
+        pool = padded(min(X.shape[1], 256), X.shape[0], np.float32 if single else np.float64)
+        self.columns = self.columns._replace(pool=pool)
 
-    def _whiten(self, g: int, roots: Floats) -> None:
-        columns = self.layout.column[self.layout.bounds[g] : self.layout.bounds[g + 1]]
-        values = np.ascontiguousarray(self.exact(columns).T)
-        means, scales = self.columns.mean[:, columns, None], self.columns.scale[:, columns, None]
-        for fold, root in enumerate(roots):
-            vectors = values - means[fold]
-            vectors *= scales[fold] / self.columns.unit
-            vectors *= root
-            inverse = self._matrix(g, fold)
-            inverse[:] = _inverse_root(vectors)
-            self.rank[fold, g] = round(columns.size - RIDGE * np.vdot(inverse, inverse))
+    def _whiten(self, weight: Floats) -> None:
+        """Rows that train the same folds form a cell, and each cell's products are formed once."""
+        _, first, cell = np.unique(weight > 0, axis=1, return_index=True, return_inverse=True)
+        rows = np.argsort(cell, kind="stable")
+        share = (weight[:, first] > 0) / weight.sum(axis=1, keepdims=True)
+        root, edges = np.sqrt(weight.max(axis=0))[rows, None], np.cumsum(np.bincount(cell))[:-1]
+        for g in np.flatnonzero(self.columns.whiten_at >= 0):
+            columns = self.layout.column[self.layout.bounds[g] : self.layout.bounds[g + 1]]
+            cells = np.split(self.exact(columns)[rows] * root, edges)
+            gram = np.zeros((len(share), columns.size**2))
+            for at in range(0, len(cells), 16):
+                gram += share[:, at : at + 16] @ np.array([(x.T @ x).ravel() for x in cells[at : at + 16]])
+            gram = gram.reshape(-1, columns.size, columns.size)
+            mean, scale = self.columns.mean[:, columns], self.columns.scale[:, columns] / self.columns.unit
+            gram -= mean[:, :, None] * mean[:, None]
+            gram *= scale[:, :, None]
+            gram *= scale[:, None]
+            gram += RIDGE * np.eye(columns.size)
+            for fold, matrix in enumerate(gram):
+                upper = lapack.dpotrf(matrix.T, overwrite_a=True)[0]
+                self._matrix(g, fold)[:] = inverse = lapack.dtrtri(upper, overwrite_c=True)[0].T
+                self.rank[fold, g] = round(columns.size - RIDGE * np.vdot(inverse, inverse))
 
     def _matrix(self, g: int, fold: int) -> Floats:
         at, size = self.columns.whiten_at[g], self.columns.sizes[g]
@@ -130,7 +146,7 @@ class Design:
         (n, p), pool = self.X.shape, self.columns.pool
         start, stop = self.n_loaded, self.n_loaded + columns.size
         if stop > len(pool):
-            larger = padded(min(p, 4 * stop), n)  # pages that are never written cost no memory
+            larger = padded(min(p, 4 * stop), n, pool.dtype)  # pages that are never written cost no memory
             larger[:start] = pool[:start]
             self.columns = self.columns._replace(pool=larger)
         self.columns.slot[columns] = np.arange(start, stop)

@@ -8,9 +8,11 @@ import numpy as np
 from sparsehazard.arrays import Floats, Indices, Mask
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.penalties import LINEAR, Form, Weights
+from sparsehazard.solver.admission import admit, renew, store_gradients
 from sparsehazard.solver.descent import Task
 from sparsehazard.solver.design import Design
-from sparsehazard.solver.lockstep import State, admit, all_rows_likelihood, solve_folds, store_gradients
+from sparsehazard.solver.lockstep import all_rows_likelihood, solve_folds
+from sparsehazard.solver.state import State
 from sparsehazard.threads import in_parts
 
 _OUT_OF_REACH = 1e100  # a lambda at which only unpenalised columns enter
@@ -40,6 +42,7 @@ class Solver:
         self.state = State(
             coef=np.zeros((n_folds, m)),
             earlier=np.zeros((n_folds, m)),
+            earlier_eta=np.zeros((n_folds, n)),
             gradient=np.zeros((n_folds, m)),
             member=np.zeros((n_folds, m), dtype=bool),
             visit=np.arange(m)[None],
@@ -98,8 +101,8 @@ class Solver:
     def _advance(self, lam: float, folds: Indices, unit: float) -> None:
         step = self.lam - min(lam, self.lambda_max)
         momentum = min(step / self._step, 2.0) if step > 0 and self._step > 0 else 0.0
-        if not momentum and step:
-            self.state.earlier[:] = self.state.coef
+        if not momentum:
+            self.state.earlier[:], self.state.earlier_eta[:] = self.state.coef, self.state.eta
         # A strong rule: the further lambda moves, the further an idle column's gradient may have moved too.
         reach = 0.99 - 0.6 * min(step / lam, 0.25) if step > 0 and lam > 0 else 0.98
         self._converge(lam, unit, folds, reach, momentum)
@@ -109,15 +112,16 @@ class Solver:
         self, lam: float, unit: float, folds: Indices, reach: float = 1.0, momentum: float = 0.0
     ) -> None:
         state = self.state
-        unit = max(unit, 1e-13 * self.design.columns.unit / self.tol)  # no sum of doubles is more exact
+        unit = max(unit, self.design.resolution / self.tol)
         task = Task(self.form, float(lam), float(self.tol * unit), self.max_iter, float(momentum))
-        self._admit(lam, -1.0, reach, folds)
+        renew(self.design.columns, state, folds)
+        self._admit(lam, 0.0, reach, folds)
         while folds.size:
             self._solve_folds(task, folds)
             store_gradients(self.design.columns, state, folds, self.design.products(state.residual[folds]))
             outside = self._admit(lam, task.tol, reach, folds)
             self.violation[folds] = np.maximum(state.violation[folds], outside) / unit
-            folds, task = folds[outside > task.tol], task._replace(momentum=0.0)
+            folds, task = folds[outside >= task.tol], task._replace(momentum=0.0)
 
     def _solve_folds(self, task: Task, folds: Indices) -> None:
         likelihood, columns = self.likelihood, self.design.columns
@@ -185,10 +189,10 @@ class Solver:
         if rough < 2e-12 * design.columns.unit:  # nothing is left to explain
             return design.columns.unit
         # Single precision found the columns that enter first. Their exact gradients settle the value.
-        self._admit(rough, -1.0, 0.999, first)
+        self._admit(rough, 0.0, 0.999, first)
         products = design.products(state.residual[:1]).astype(np.float64)
         leading = design.layout.column[state.member[0]]
         products[0, leading] = state.residual[0] @ design.exact(leading)
         store_gradients(design.columns, state, first, products)
-        self._admit(_OUT_OF_REACH, -1.0, 1.0, first)
+        renew(design.columns, state, first)
         return bisect(0.999 * rough, 1.001 * rough, 1e-10)

@@ -13,12 +13,12 @@ from sparsehazard.solver.design import Design
 class OrthonormalDesign(Design):
     """Whitens every group. A group wider than n is first replaced by at most n columns of the same span."""
 
-    def __init__(self, X: Matrix, likelihood: CoxLikelihood, layout: Layout) -> None:
+    def __init__(self, X: Matrix, likelihood: CoxLikelihood, layout: Layout, tol: float) -> None:
         moments = column_moments(X, likelihood.weight[:1])
         self.bases: list[tuple[Indices, Floats]] = []
         mean = moments.origin + moments.mean[0]
         X, layout = self._narrow(X, layout, mean, moments.sd[0])
-        super().__init__(X, likelihood, layout, standardize=True, whiten=True)
+        super().__init__(X, likelihood, layout, standardize=True, whiten=True, tol=tol)
         self.mean = mean
 
     def _narrow(self, X: Matrix, layout: Layout, mean: Floats, sd: Floats) -> tuple[Matrix, Layout]:

@@ -10,10 +10,6 @@ from sparsehazard.threads import in_parts
 Singles = NDArray[np.float32]
 
 
-def padded_singles(n_vectors: int, length: int) -> Singles:
-    return padded(n_vectors, -(-length // 2)).view(np.float32)
-
-
 @leaf
 def _add_products(columns: Singles, residuals: Singles, out: Singles, start: int, stop: int) -> None:
     """Three times as fast as BLAS, which would first repack X for the sake of these few vectors."""
@@ -42,9 +38,9 @@ def _add_products(columns: Singles, residuals: Singles, out: Singles, start: int
 
 
 def dense_products(columns: Singles, residuals: Floats) -> Singles:
-    """residuals @ columns.T, for `columns` from `padded_singles`."""
+    """residuals @ columns.T, for `columns` from `padded`."""
     count, n = residuals.shape
-    vectors = padded_singles(1 if count == 1 else -(-count // 4) * 4, n)
+    vectors = padded(1 if count == 1 else -(-count // 4) * 4, n, np.float32)
     vectors[:count, :n] = residuals
     if count == 1:
         return vectors @ columns.T

@@ -25,7 +25,10 @@ class WorkingSet(NamedTuple):
 
 
 class Quadratic(NamedTuple):
-    """The loss near eta: -residual @ move + curvature @ move**2 / 2. `sweep` adds its steps to `move`."""
+    """The loss near eta: -residual @ move + curvature @ move**2 / 2. `sweep` adds its steps to `move`.
+
+    The vectors over the rows have the pool's precision.
+    """
 
     residual: Floats
     curvature: Floats
@@ -42,33 +45,53 @@ class Quadratic(NamedTuple):
 @leaf
 def _sums(ws: WorkingSet, j: int, model: Quadratic) -> tuple[float, float, float]:
     """For column j: minus the gradient before the sweep, the same after the steps so far, and the curvature."""
-    x, mean, scale = ws.pool[ws.slot[j]], ws.mean[j], ws.scale[j]
-    start = moved = second = 0.0
+    x, real = ws.pool[ws.slot[j]], ws.pool.dtype.type
+    scale, shift = real(ws.scale[j]), real(ws.mean[j] * ws.scale[j])
+    start = moved = second = real(0)
     for i in range(x.size):
-        centred = x[i] - mean
+        centred = x[i] * scale - shift
         weighted = centred * model.curvature[i]
         start += centred * model.residual[i]
         moved += weighted * model.move[i]
         second += weighted * centred
-    return start * scale, (start - moved) * scale, second * scale * scale
+    return np.float64(start), np.float64(start) - moved, np.float64(second)
+
+
+@leaf
+def _block_gradients(ws: WorkingSet, first: int, model: Quadratic, start: Floats, gradient: Floats) -> None:
+    """The first two of `_sums` for the columns from `first` on, which all meet the same residuals."""
+    real, remaining = ws.pool.dtype.type, model.rows
+    total = real(0)
+    for i in range(remaining.size):
+        remaining[i] = model.residual[i] - model.curvature[i] * model.move[i]
+        total += remaining[i]
+    for j in range(start.size):
+        x, before, after = ws.pool[ws.slot[first + j]], real(0), real(0)
+        for i in range(x.size):
+            before += x[i] * model.residual[i]  # these sum to zero, so x needs no centring
+            after += x[i] * remaining[i]
+        start[j] = before * ws.scale[first + j]
+        gradient[j] = (after - total * ws.mean[first + j]) * ws.scale[first + j]
 
 
 @leaf
 def _add_column(ws: WorkingSet, j: int, step: float, out: Floats) -> None:
-    x, mean, step = ws.pool[ws.slot[j]], ws.mean[j], step * ws.scale[j]
+    x, real = ws.pool[ws.slot[j]], out.dtype.type
+    scale, shift = real(step * ws.scale[j]), real(step * ws.scale[j] * ws.mean[j])
     for i in range(x.size):
-        out[i] += step * (x[i] - mean)
+        out[i] += x[i] * scale - shift
 
 
 @leaf
-def whiten_gradient(matrix: Floats, gradient: Floats) -> None:
-    """Multiply by a block's lower triangular matrix, in place."""
-    size = gradient.size
+def whiten_gradients(matrix: Floats, first: Floats, second: Floats) -> None:
+    """Multiply two vectors, which may be the same, by a block's lower triangular matrix, in place."""
+    size = first.size
     for j in range(size - 1, -1, -1):
-        row, total = matrix[j * size :], 0.0
+        row, a, b = matrix[j * size :], 0.0, 0.0
         for i in range(j + 1):
-            total += row[i] * gradient[i]
-        gradient[j] = total
+            a += row[i] * first[i]
+            b += row[i] * second[i]
+        first[j], second[j] = a, b
 
 
 @leaf
@@ -120,11 +143,9 @@ def _block_step(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, norm: fl
         model.work[2],
         model.work[3, :size],
     )
-    for j in range(size):
-        start[j], gradient[j], _ = _sums(ws, first + j, model)
+    _block_gradients(ws, first, model, start, gradient)
     if ws.whiten_at[g] >= 0:
-        whiten_gradient(ws.whiten[ws.whiten_at[g] :], start)
-        whiten_gradient(ws.whiten[ws.whiten_at[g] :], gradient)
+        whiten_gradients(ws.whiten[ws.whiten_at[g] :], start, gradient)
     pull, square = slope / norm if norm > 0.0 else 0.0, 0.0
     for j in range(size):
         square += _excess(start[j] - pull * old[j], old[j], slopes[j]) ** 2
