@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -22,6 +23,8 @@ for _name in COMMANDS:
 
 def main(args: list[str] | None = None) -> None:
     """Run a command. What the user can mend, a full disk included, ends in one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A Windows pipe has no Greek letters.
     try:
         app(args, prog_name="hazardbench")
     except (ValueError, OSError) as error:

@@ -65,6 +65,8 @@ def code_digest(module: str, folder: Path) -> str:
 def _locate(name: str, folder: Path) -> Path | None:
     """A module's source file. `find_spec` alone would run the parents."""
     package, *inner = name.split(".")
+    if not package.isidentifier():
+        return None
     spec = PathFinder.find_spec(package, [str(folder), *sys.path]) or importlib.util.find_spec(package)
     if spec is None:
         return None

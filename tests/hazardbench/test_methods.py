@@ -171,6 +171,8 @@ def test_a_plug_in_that_cannot_be_called_is_refused(tmp_path):
     (tmp_path / "needy.py").write_text("def f(x, y): ...")
     with pytest.raises(UserError, match="its argument 'x' is neither in params nor one of"):
         resolve(spec("needy:f"), tmp_path)
+    with pytest.raises(UserError, match="method 'm': params: unknown parameter 'tie'; did you mean 'ties'"):
+        resolve(spec("lasso", params={"tie": 1}), tmp_path)
     with pytest.raises(UserError, match="cannot load 'needy:g'"):
         plugins.load("needy:g", tmp_path)
 

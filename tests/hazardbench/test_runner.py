@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import tracemalloc
 from contextlib import closing, suppress
 
 import numba
@@ -213,6 +214,22 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(folder, undisturbe
         assert has_ended(victim.pid)
         killer.join()
     assert_same_results(folder, undisturbed)
+
+
+def test_code_that_cannot_be_loaded_stops_the_run_and_records_no_failure(folder):
+    with pytest.raises(UserError, match="method 'absent': cannot load 'plug_ins:absent'"):
+        run_study(write_study(folder, SCENARIO + methods("truth", "plug_ins:absent")), folder, jobs=1)
+    assert stored(folder) == 0
+
+
+def test_memory_does_not_grow_with_the_fits(tmp_path):
+    study = write_study(tmp_path, SCENARIO + methods("truth"), "replicates=1500", 'metrics=["tpr"]')
+    try:
+        assert run_study(study, tmp_path, jobs=1, say=lambda message: tracemalloc.start()) == 1500
+        assert 0 < tracemalloc.get_traced_memory()[1] < 500_000  # The outcomes alone take over 1.5 MB.
+    finally:
+        tracemalloc.stop()
+    assert run_study(study, tmp_path) == 0
 
 
 def test_the_clock_and_the_alarm_stop_while_numba_compiles():

@@ -47,7 +47,6 @@ def test_a_mistake_is_named_with_its_place(tmp_path, old, new, message):
     ("setting", "message"),
     [
         ("lasso.use=laso", "unknown method 'laso'; did you mean 'lasso'?"),
-        ("lasso.params.tie=1", "method 'lasso': params: unknown parameter 'tie'; did you mean 'ties'?"),
         ('metrics=["cindex"]', "unknown metric 'cindex'; did you mean 'c_index'?"),
         ("reference=lasso", "reference: unknown row 'lasso'; did you mean 'lasso."),
         ("effects={ count = 6, size = 1, clusters = 3 }", "scenario 's': effects.clusters needs 3 groups"),

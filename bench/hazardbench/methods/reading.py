@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hazardbench.errors import UserError
 from hazardbench.records import Fit, Floats, Groups, Indices
+from sparsehazard.base import SurvivalModel
 
 PARTS = frozenset(field.name for field in fields(Fit)) - {"survival_times"}
 
@@ -38,7 +39,8 @@ def parts_of_model(model: Any, inputs: Inputs) -> dict[str, Any]:
     if type(model).__module__.startswith("sksurv.svm") or type(model).__name__ == "IPCRidge":
         coef = None  # These weights are not log hazard ratios.
     parts |= {"coef": coef, "inclusion": getattr(model, "inclusion_probability_", None)}
-    if hasattr(model, "predict"):
+    # Our own `predict` is the centred product that `as_fit` takes, after a check of every cell of X.
+    if hasattr(model, "predict") and getattr(type(model), "predict", None) is not SurvivalModel.predict:
         parts["risk"] = model.predict(inputs.X_test)
         parts["log_hazard"] = getattr(model, "log_hazard_", coef is not None)
         if parts["log_hazard"]:
@@ -75,7 +77,8 @@ def as_fit(answer: Mapping[str, Any], inputs: Inputs, converged: bool) -> Fit:
 
     log_hazard = bool(parts.get("log_hazard", risk is None and coef is not None))
     if risk is None and coef is not None:
-        risk, train_risk = inputs.X_test @ coef, inputs.X @ coef
+        used = np.flatnonzero(coef) if np.count_nonzero(coef) < p / 10 else slice(None)
+        risk, train_risk = inputs.X_test[:, used] @ coef[used], inputs.X[:, used] @ coef[used]
     if log_hazard:
         if risk is None or train_risk is None:
             raise UserError("log_hazard needs both risk and train_risk, to centre them on the training rows")

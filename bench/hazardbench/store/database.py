@@ -96,7 +96,9 @@ class Store:
         if not (text := self._one("SELECT json FROM contents", ())):
             raise UserError("No study has been run into this folder yet.")
         parts = json.loads(text)
-        return Contents(**parts | {"study": Study.model_validate_json(json.dumps(parts["study"]))})
+        parts["study"] = Study.model_validate_json(json.dumps(parts["study"]))
+        parts["cells"] = list(map(tuple, parts["cells"]))
+        return Contents(**parts)
 
     def close(self) -> None:
         with self._turn:  # After Ctrl-C, a worker's thread may be in the middle of a write.

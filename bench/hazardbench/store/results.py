@@ -15,7 +15,7 @@ from hazardbench.methods import row_name
 from hazardbench.records import Fit
 from hazardbench.store.database import OK, Contents, Store, open_store
 from hazardbench.store.packing import unpack
-from hazardbench.study import Study
+from hazardbench.study import Scenario, Study
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,12 @@ class Results:
     def fits(self, scenario: str, row: str) -> Iterator[tuple[int, list[Fit]]]:
         """Each replicate's number and its fits, one a split. Replicates that failed are left out."""
         method = self.method_of.get(row, "")
-        if [scenario, method] not in map(list, self.contents.cells):
+        if (scenario, method) not in self.contents.cells:
             return
         suffix = row.removeprefix(method).removeprefix(".")
+        source = next(one for one in self.study.scenarios if one.name == scenario)
         with open_store(self.directory) as store:
-            for replicate, blob in _current(store, self.contents, "replicate, fits", scenario, method):
+            for replicate, blob in _current(store, self.contents, "replicate, fits", source, method):
                 if blob and (fits := unpack(blob).get(suffix)):
                     yield replicate, fits
 
@@ -66,8 +67,9 @@ def read_results(directory: Path | str) -> Results:
     lines, failures, method_of = _Lines(), [], {}
     with open_store(directory) as store:
         contents = store.contents()
+        sources = {one.name: one for one in contents.study.scenarios}
         for scenario, method in contents.cells:
-            for replicate, message, scores in _scores(store, contents, scenario, method):
+            for replicate, message, scores in _scores(store, contents, sources[scenario], method):
                 for suffix, (status, values) in scores.items():
                     method_of[row_name(method, suffix)] = method
                     lines.add(scenario, replicate, row_name(method, suffix), status, values)
@@ -82,17 +84,20 @@ def read_results(directory: Path | str) -> Results:
     return Results(directory, contents, lines.frame(), failures, method_of)
 
 
-def _current(store: Store, contents: Contents, columns: str, scenario: str, method: str) -> Iterator[tuple]:
-    spec = next(one for one in contents.study.scenarios if one.name == scenario)
-    keys = contents.scenario_keys[scenario], contents.method_keys[method]
+def _current(
+    store: Store, contents: Contents, columns: str, scenario: Scenario, method: str
+) -> Iterator[tuple]:
+    keys = contents.scenario_keys[scenario.name], contents.method_keys[method]
     for metrics, fitted, *row in store.rows(
-        f"metrics, fits IS NOT NULL, {columns}", *keys, contents.study.replicates_of(spec)
+        f"metrics, fits IS NOT NULL, {columns}", *keys, contents.study.replicates_of(scenario)
     ):
         if metrics == contents.metrics_key or not fitted:
             yield tuple(row)
 
 
-def _scores(store: Store, contents: Contents, scenario: str, method: str) -> Iterator[tuple[int, str, dict]]:
+def _scores(
+    store: Store, contents: Contents, scenario: Scenario, method: str
+) -> Iterator[tuple[int, str, dict]]:
     """A failed fit gets an empty entry for each row of its method, and so comes once all are known."""
     suffixes, failed = dict.fromkeys(contents.suffixes[method]), []
     for replicate, status, message, text in _current(
