@@ -34,6 +34,12 @@ def test_layout_and_row_order_change_nothing(tmp_path):
         assert cohort.y.tolist() == list(zip(table["event"], table["time"], strict=True))
 
 
+@pytest.mark.parametrize("genes", ["a,b,gene/1,2,G/3,4,H", ",gene,chr,a,b/1,G,X,1,2/2,H,7,3,4"])
+def test_the_genes_names_need_not_come_first(load, genes):
+    cohort = load(genes, "id,time,event/a,1,1/b,2,0")
+    assert cohort.features == ("G", "H") and cohort.X.tolist() == [[1, 3], [2, 4]]
+
+
 def test_row_numbers_never_join_two_files(load):
     cohort = load(",name,G/1,a,1/2,b,2/3,c,3", ",name,time,event/1,b,20,1/2,a,10,1/3,z,5,1")
     assert cohort.y["time"].tolist() == [10, 20] and cohort.X.tolist() == [[1], [2]]
@@ -66,13 +72,13 @@ def test_codings_of_events(load, codes):
 def test_ambiguous_events_name_the_option_that_settles_them(load):
     with pytest.raises(UserError, match=r"values 1, 2\. .*--event-value"):
         load("time,event,G/1,1,1/2,2,2")
-    assert load("time,event,G/1,1,1/2,2,2", event_value="2").y["event"].tolist() == [False, True]
+    assert load("time,event,G/1,1,1/2,2,2", event_value=2).y["event"].tolist() == [False, True]
     with pytest.raises(UserError, match="1 may mean censored"):
         load("time,censored,G/1,1,1/2,0,2", event="censored")
 
 
 def test_unusable_outcomes_are_set_aside_and_counted(load):
-    cohort = load("id,time,event,G/a,0,1,1/b,-1,1,2/c,NA,1,3/d,inf,0,4/e,5,,5/f,6,0,6")
+    cohort = load("id,time,event,G/a,0,1,1/b,-1,1,2/c,NA,1,3/d,inf,0,4/e,5,,5/f,6,0,6/g,7,1,")
     assert cohort.samples == ("a", "f")
     assert "Set aside samples without a time or an event (3): c, d, e." in cohort.notes
     assert "Set aside samples with a negative time (1): b." in cohort.notes
@@ -115,6 +121,7 @@ def test_repeated_genes_are_averaged_and_sets_find_aliases(load):
         (["id,time,event,G/a,1,1,1/a,2,1,2"], "differ in time or event: A"),
         (["id,time,event,G/a,1,1,1/b,2,1,2/c,3,1,oops"], "Column 'G', row 3: 'oops'"),
         (["id,time,event,G/a,1,1,1/b,2,1,-inf"], "Column 'G', row 2: the value is infinite"),
+        (["id,time,event,G/a,950,1,1/b,3.409,1,2"], "3.409 among whole numbers such as 950"),
         (["id,time,event/a,1,1"], "no column of numbers"),
         (["gene,a,b/G,1,2"], "--outcome"),
         (["gene,a,b/G,1,2", "id,time,event/x,1,1"], r"No sample id of features.txt \(a, b\)"),
@@ -142,7 +149,7 @@ def test_steps_run_in_order_and_learn_from_training_rows_alone():
 
 def test_the_fold_change_filter_gets_the_normal_samples_columns(load):
     header = ",".join(f"TCGA-AA-000{i}-{tissue}" for tissue in ("01", "11") for i in range(4))
-    rows = "low,1,1,1,1,1,1,1,1/up,400,410,390,400,50,52,48,50/a,30,30,30,30,30,30,30,30/b,20,20,20,20,20,20,20,20"
+    rows = "low,1,1,1,1,1,1,1,1/up,400,410,390,400,50,52,48,50/a" + ",30" * 8 + "/b" + ",20" * 8
     clinical = "id,time,event/" + "/".join(f"TCGA-AA-000{i},{i + 1},1" for i in range(4))
     cohort = load(f"gene,{header}/{rows}", clinical, prepare=["expression", "fold-change"])
     assert make_preparation(cohort).fit(cohort.X, cohort.y).kept_.tolist() == [1]

@@ -24,12 +24,14 @@ SPELLINGS = {
     "a title": "Cohort A; exported in May,,,\n\n" + CLEAN,
     "cBioPortal's comments": "#Id,Time,Stage,Gene\n#STRING,NUMBER,STRING,NUMBER\n" + CLEAN,
     "empty rows": CLEAN.replace("008", ",,,\n\n  \n008") + "\n\n",
+    "a total": CLEAN + "Total,1721,,1959.75\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , ").replace("Stage I ", "Stage\N{NO-BREAK SPACE}I"),
     "placeholders": CLEAN.replace("II,", "II,'--").replace(",,", ",[Not Available],"),
     "grouped thousands": CLEAN.replace("1336", '"1,336"').replace("1961.25", '"1,961.25"'),
     "a true minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
-    "write.table": '"time" "stage" "TP53"\n"007" 1336 "Stage I" -1.5\n"008" 20 "Stage II" NA\n"009" 365 NA 1961.25',
+    "write.table": '"time" "stage" "TP53"\n"007" 1336 "Stage I" -1.5\n'
+    '"008" 20 "Stage II" NA\n"009" 365 NA 1961.25',
 }
 
 

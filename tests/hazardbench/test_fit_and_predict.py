@@ -18,9 +18,10 @@ from hazardbench.cli import main
 from hazardbench.cohort import CohortSpec, Sources, load_cohort
 from hazardbench.errors import UserError
 from small_cohorts import patients, spec_of, write_pair
-from sparsehazard import SurvEMVS
+from sparsehazard import CoxLasso
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "docs" / "own-data.md", ROOT / "docs" / "fit-and-predict.md"]
 FIXTURES = ROOT / "tests" / "fixtures"
 FIT = "fit expression.tsv --outcome clinical.tsv --time time --event event --out model"
 
@@ -47,9 +48,7 @@ def test_the_examples_of_the_docs(run, tmp_path):
     write_pair(tmp_path, patients(seed=1), "new.tsv", "new-clinical.tsv")
     Path("pathways.gmt").write_text("Growth\t\tG0\tG2\tG3\nRepair\t\tG1\tG3\tG4\n")
     patients().to_csv("patients.csv", index=False)
-    pages = "".join(
-        (ROOT / "docs" / page).read_text("utf-8") for page in ("own-data.md", "fit-and-predict.md")
-    )
+    pages = "".join(page.read_text("utf-8") for page in PAGES)
     lines = re.findall(r"^hazardbench (.*)", pages.replace("\\\n", ""), flags=re.MULTILINE)
     results = [run(line) for line in lines]
     assert [status for status, *_ in results] == [0] * 5
@@ -83,10 +82,10 @@ def test_every_method_is_stored_without_loss(tmp_path, method):
 
 
 def test_predict_finds_features_by_name_in_either_layout(run):
-    assert run(f"{FIT} --method survemvs --prepare log --folds 0")[0] == 0
+    assert run(f"{FIT} --method lasso.1se --prepare log --folds 0")[0] == 0
     table = patients().set_index("sample")
     genes = table.filter(regex="^G")
-    direct = SurvEMVS().fit(np.log2(genes + 1), Surv.from_dataframe("event", "time", table))
+    direct = CoxLasso(rule="1se").fit(np.log2(genes + 1), Surv.from_dataframe("event", "time", table))
     genes[["G1", "G0"]][::-1].rename(columns=str.lower).to_csv("few.csv")
     for file in ("expression.tsv", "few.csv"):
         risk = scores(run(f"predict model {file}")[1])["risk"]

@@ -1,6 +1,7 @@
 """Clinical columns as numbers: indicators for categories, and chained imputation where values are missing."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -25,9 +26,9 @@ class Coding(Stored):
     """A number as it is, or a category with one indicator for each of its `levels`."""
 
     column: str
-    reference: tuple[str, ...] = ()
+    reference: Sequence[str] = ()
     """The levels without an indicator: the commonest, then those too rare for a coefficient of their own."""
-    levels: tuple[str, ...] = ()
+    levels: Sequence[str] = ()
 
     @property
     def names(self) -> list[str]:
@@ -55,8 +56,8 @@ class Regression(Stored):
 
 class Covariates(Stored):
     codings: list[Coding]
-    means: tuple[float, ...] = ()
-    chain: tuple[Regression, ...] = ()
+    means: Sequence[float] = ()
+    chain: Sequence[Regression] = ()
 
     @property
     def names(self) -> list[str]:

@@ -16,11 +16,11 @@ from hazardbench.files.cells import numbers
 @dataclass(frozen=True)
 class FollowUp:
     y: NDArray[np.void]
-    options: dict[str, NDArray[Any]]
+    options: dict[str, Any]
     """The keywords of an estimator's `fit` that are in use."""
 
     @property
-    def without_offset(self) -> dict[str, NDArray[Any]]:
+    def without_offset(self) -> dict[str, Any]:
         """The options for judging a risk, which already holds its offset."""
         return {name: values for name, values in self.options.items() if name != "offset"}
 
@@ -28,7 +28,7 @@ class FollowUp:
         return type(self)(self.y[rows], {name: values[rows] for name, values in self.options.items()})
 
 
-def _read_options(design: Design, clinical: pd.DataFrame) -> dict[str, NDArray[Any]]:
+def _read_options(design: Design, clinical: pd.DataFrame) -> dict[str, Any]:
     columns = {"entry": design.entry, "sample_weight": design.weight, "offset": design.offset}
     options = {key: numbers(clinical[column]).to_numpy() for key, column in columns.items() if column}
     strata = read_strata(design, clinical)

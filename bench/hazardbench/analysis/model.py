@@ -1,6 +1,7 @@
 """model.json: a fitted model as plain data, with all that scoring a new patient needs."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -16,7 +17,7 @@ from hazardbench.cohort.preparation import Learned
 from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
-from hazardbench.records import Floats, Indices
+from sparsehazard.arrays import Floats, Indices
 from sparsehazard.baseline import Baseline, StepBaseline
 from sparsehazard.weibull.likelihood import WeibullBaseline
 
@@ -33,11 +34,12 @@ class Transform(Stored):
     @classmethod
     def of(cls, learned: Learned, used: Indices) -> Self:
         positions = np.searchsorted(learned.columns, used)
-        arrays = {
-            k: v[..., positions] for k, v in vars(learned.transformer).items() if isinstance(v, np.ndarray)
+        state = {
+            name: np.ma.masked_invalid(array[..., positions]).tolist()  # JSON has null, but no NaN.
+            for name, array in vars(learned.transformer).items()
+            if isinstance(array, np.ndarray)
         }
-        state = {name: np.where(np.isnan(array), None, array).tolist() for name, array in arrays.items()}
-        return cls(name=learned.step.name, settings=learned.step.settings, state=state)
+        return cls.model_validate(asdict(learned.step) | {"state": state})
 
     def apply(self, X: NDArray[Any]) -> Floats:
         transformer = Step(self.name, self.settings).build()
@@ -65,7 +67,7 @@ class WeibullHazard(Stored):
 
 def store_baseline(baseline: StepBaseline | WeibullBaseline) -> StepHazard | WeibullHazard:
     if isinstance(baseline, WeibullBaseline):
-        return WeibullHazard(shape=baseline.shape, strata=baseline.levels)
+        return WeibullHazard(shape=baseline.shape, strata=dict(baseline.levels))
     return StepHazard(
         strata={name: (at.tolist(), log.tolist()) for name, (at, log) in baseline.steps.items()}
     )

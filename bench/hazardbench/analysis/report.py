@@ -113,9 +113,9 @@ def fit_sections(analysis: Analysis, found: dict[str, str]) -> list[Section]:
 
 def _settings(analysis: Analysis) -> Table:
     spec = analysis.spec
-    given = spec.model_dump(mode="json", exclude_defaults=True) | {"seed": spec.seed}
+    given = spec.model_dump(mode="json", exclude_defaults=True)
     given |= {key: path.name for key, path in spec.files.items()} | given.pop("design", {})
-    given["hazardbench"] = version("hazardbench")
+    given |= {"seed": spec.seed, "hazardbench": version("hazardbench")}
     rows = [
         (key, ", ".join(value) if isinstance(value, list) else str(value)) for key, value in given.items()
     ]

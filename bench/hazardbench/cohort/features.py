@@ -86,7 +86,7 @@ def from_rows(table: pd.DataFrame) -> Matrix:
     names = labels(table.iloc[:, at])
     others = np.arange(len(header)) != at
     is_sample = others & ~is_text & ~annotation & ~np.array([*map(is_identifier, header)])
-    aliases = {}
+    aliases: dict[str, str] = {}
     for position in np.flatnonzero(others & ~is_sample):
         if _GENE_LABEL.fullmatch(header[position]):
             aliases |= dict(zip(labels(table.iloc[:, position]).tolist(), names.tolist(), strict=True))

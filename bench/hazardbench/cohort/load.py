@@ -95,7 +95,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         groups=groups,
         clinical=clinical_columns(table, ids, columns).loc[who["patient"]].set_axis(pd.Index(who["sample"])),
         normal=X[normal],
-        prepare=spec.prepare,
+        prepare=tuple(spec.prepare),
         notes=tuple(notes),
     )
 

@@ -23,8 +23,8 @@ def map_pathways(path: Path, features: Sequence[str], aliases: Mapping[str, str]
     matched = len(genes & lookup.keys())
     if matched < MIN_MATCH * min(len(genes), len(features)):
         raise UserError(
-            f"Only {matched} of the {len(genes):,} genes in {path.name} ({some(sorted(genes))}) are among the "
-            f"features ({some(features)}). Are both symbols, or both Entrez ids?"
+            f"Only {matched} of the {len(genes):,} genes in {path.name} ({some(sorted(genes))}) are among "
+            f"the features ({some(features)}). Are both symbols, or both Entrez ids?"
         )
     positions = {name: {lookup[g] for g in map(str.upper, sets[name]) if g in lookup} for name in sets}
     return {name: np.array(sorted(found), dtype=np.intp) for name, found in positions.items() if found}

@@ -1,5 +1,6 @@
 """Where a cohort's files are and how to read them: a scenario's `data` table, and the options of `fit`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -7,12 +8,16 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from hazardbench.cohort.steps import parse_steps
 
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
-]
+
+def _as_tuple(value: object) -> tuple[object, ...]:
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
 
 
-def _check_steps(steps: tuple[str, ...]) -> tuple[str, ...]:
+Names = Annotated[Sequence[str], BeforeValidator(_as_tuple)]
+"""One name or several."""
+
+
+def _check_steps(steps: Sequence[str]) -> Sequence[str]:
     parse_steps(steps)
     return steps
 

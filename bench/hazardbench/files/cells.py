@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
@@ -82,7 +83,7 @@ def numbers(column: pd.Series, remedy: str = "") -> pd.Series:
     if is_numeric_dtype(column):
         return column.astype(float)
     text = column.dropna()
-    at = sum(text.str.fullmatch(form) for form in (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")).argmin()
+    at = np.sum([text.str.fullmatch(form) for form in (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")], axis=0).argmin()
     place = f"Column {column.name!r}, {text.index.name or 'row'} {text.index[at]}"
     raise UserError(
         f"{place}: {text.iloc[at]!r} is not a plain number. "
