@@ -31,6 +31,7 @@ Pair = tuple[float, float]
 Symmetric = tuple[float, float, float]
 """A symmetric 2 x 2 matrix: its first diagonal entry, the one off the diagonal, and the second."""
 
+DRAWS_PER_CYCLE = 4
 NONE = -1
 MOVE = np.dtype([("first", np.int32), ("second", np.int32), ("h11", float), ("h12", float), ("h22", float)])
 """Two columns and their information. A second of NONE moves one column, and a first of NONE updates the prior."""
@@ -134,7 +135,7 @@ def _kind(cover: Indices, j: int) -> int:
 
 
 @leaf
-def advance(
+def _make_moves(
     sets: RiskSets,
     work: Scratch,
     columns: Columns,
@@ -198,3 +199,26 @@ def advance(
         if k != NONE:
             state.included[k] += chance_k / total + (coef[k] != 0.0) - (v > 0)
             state.visits[k] += 1
+
+
+@leaf
+def advance(
+    sets: RiskSets,
+    work: Scratch,
+    columns: Columns,
+    prior: Prior,
+    state: State,
+    trial: Trial,
+    cycle: np.ndarray,
+    groups: Indices,
+    sure_gain: float,
+    rng: Generator,
+    draws: Floats,
+) -> None:
+    """Go round the cycle until each row of `draws` holds a draw of the coefficients."""
+    for d in range(len(draws)):
+        part = d % DRAWS_PER_CYCLE
+        moves = cycle[part * cycle.size // DRAWS_PER_CYCLE : (part + 1) * cycle.size // DRAWS_PER_CYCLE]
+        _make_moves(sets, work, columns, prior, state, trial, moves, groups, sure_gain, rng)
+        for j in range(state.coef.size):
+            draws[d, j] = state.coef[j]

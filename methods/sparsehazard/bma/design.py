@@ -61,6 +61,7 @@ class Design:
     """Coefficients times this are on the columns and the scale of X."""
     mean: Floats
     rough_information: Floats
+    """A guess at each design column's information that serves for any model."""
 
     @property
     def columns(self) -> Columns:
@@ -78,34 +79,40 @@ def make_design(data: Data, likelihood: CoxLikelihood) -> Design:
     X, order, weight = data.X, likelihood.order, data.outcome.weight
     # Counting observed with expected events keeps a column's information from vanishing where its score is large.
     observed = weight * data.outcome.event
-    events = observed.copy()
-    events[order] -= likelihood.derivatives(likelihood.offset)[1] / 2
-    moments = column_moments(X, np.array([weight, events]))
-    mean, (sd, event_sd) = moments.origin + moments.mean[0], moments.sd
-    varying = np.flatnonzero(sd)
+    blend = observed.copy()
+    blend[order] -= likelihood.derivatives(likelihood.offset)[1] / 2
+    moments = column_moments(X, np.array([weight, observed, blend]))
+    mean, score = moments.origin + moments.mean[0], moments.mean[1] - moments.mean[2]
+    varying = np.flatnonzero(moments.sd[0])
     candidates, fixed = np.setdiff1d(varying, data.unpenalized), np.intersect1d(varying, data.unpenalized)
+    # With columns turned and ranked by their score, their signs and order in X have no say in the random draws.
+    scale = np.copysign(np.where(moments.sd[0] > 0, moments.sd[0], 1.0), score)
+    ranking = np.argsort(-(score / scale)[candidates], kind="stable")
+    ranked = candidates[ranking]
 
-    # Uncorrelated directions mix well one at a time, however collinear the covariates behind them are.
-    covariates = (dense_columns(X, fixed) - mean[fixed]) / sd[fixed]
-    variance, axes = np.linalg.eigh(covariates.T * (weight / weight.sum()) @ covariates)
-    whitening = axes[:, variance > 1e-10] / np.sqrt(variance[variance > 1e-10])
+    covariates = (dense_columns(X, fixed) - mean[fixed]) / scale[fixed]
+    whitening = _whitening(covariates, weight)
     basis = (covariates[order] @ whitening).T.astype(np.float32)
-
-    scaling = sparse.diags_array(1 / np.where(sd > 0, sd, 1.0), format="csr")
+    scaling = sparse.diags_array(1 / scale, format="csr")
     if sparse.issparse(X):
-        scaled = (scaling[candidates] @ X.T).astype(np.float32)
+        scaled = (scaling[ranked] @ X.T).astype(np.float32)
         vectors = sparse.vstack([scaled[:, order], sparse.csr_array(basis)], format="csr")
     else:
-        vectors = np.empty((candidates.size + len(basis), order.size), dtype=np.float32)
-        vectors[candidates.size :] = basis
-        for part in in_blocks(np.arange(candidates.size), order.size):
+        vectors = np.empty((ranked.size + len(basis), order.size), dtype=np.float32)
+        vectors[ranked.size :] = basis
+        place = np.argsort(ranking)
+        for part in in_blocks(np.arange(ranked.size), order.size):
             j = candidates[part]
-            vectors[part] = ((X[:, j] - mean[j]) / sd[j])[order].T
-    to_input = sparse.vstack(
-        [scaling[candidates], sparse.csr_array(whitening.T) @ scaling[fixed]], format="csr"
-    )
-    spread = np.r_[event_sd[candidates] / sd[candidates], np.ones(len(basis))]
-    return Design(vectors, candidates, to_input, mean, observed.sum() * spread**2)
+            vectors[place[part]] = ((X[:, j] - mean[j]) / scale[j])[order].T
+    to_input = sparse.vstack([scaling[ranked], sparse.csr_array(whitening.T) @ scaling[fixed]], format="csr")
+    spread = np.r_[(moments.sd[2] / scale)[ranked], np.ones(len(basis))]
+    return Design(vectors, ranked, to_input, mean, observed.sum() * spread**2)
+
+
+def _whitening(covariates: Floats, weight: Floats) -> Floats:
+    """Uncorrelated directions of variance 1. They mix well one at a time, however collinear the covariates are."""
+    variance, axes = np.linalg.eigh(covariates.T * (weight / weight.sum()) @ covariates)
+    return axes[:, variance > 1e-10] / np.sqrt(variance[variance > 1e-10])
 
 
 def in_blocks(items: Indices, length: int, limit: int = 2**15) -> list[Indices]:

@@ -14,11 +14,11 @@ from scipy import sparse
 from sparsehazard.arrays import Floats, Indices, Mask
 from sparsehazard.jit import leaf
 
-HUMP_WIDTH = 0.35
+HUMP_WIDTH = 0.25
 """A hump's standard deviation over its mean. The slab is then thin near 0, where an effect is like none."""
-WIDE_SHARE, WIDE_SD = 0.1, 1.0
+WIDE_SHARE, WIDE_SD = 0.05, 1.0
 """The wide normal keeps an effect far from the typical size from being missed or shrunk to it."""
-SMALLEST_Z, SIZE_SPAN = 2.0, 1.5
+SMALLEST_Z, SIZE_SPAN = 2.5, 1.5
 """`size` starts at this many standard errors, so that the slab cannot pass for the spike, and ends this much higher."""
 UNPENALIZED_SD = 5.0
 
@@ -88,11 +88,11 @@ def _tabulate(prior: Prior, n_covered: int) -> None:
 
 @leaf
 def _log_support(rate: float, focus: float, p: int, k: int, n_covered: int, k_covered: int) -> float:
-    """The log probability of one set of k effects, and of log(rate), whose density is logistic."""
+    """The log probability of one set of k effects, and of log(rate). The rate has density 2 / (1 + rate)^3."""
     outside, inside = _odds(rate, focus, p, n_covered)
     present = (k - k_covered) * np.log(outside) + k_covered * np.log(inside)
     total = (p - n_covered) * np.log1p(outside) + n_covered * np.log1p(inside)
-    return present - total + np.log(rate / (1 + rate) ** 2)
+    return present - total + np.log(rate / (1 + rate) ** 3)
 
 
 @leaf

@@ -9,8 +9,10 @@ from sparsehazard.bma.chain import MOVE, NONE
 from sparsehazard.bma.design import Design, in_blocks
 from sparsehazard.likelihood import CoxLikelihood
 
-_SINGLE_VISITS = 24
+_SINGLE_VISITS, _CERTAIN_VISITS = 24, 3
 _PAIR_VISITS = 64
+_CROWD = 30
+"""Visits are a cycle's, for each likely column. Beyond this many effects, the columns share them."""
 _PRIOR_UPDATES = 24
 _LEADER_PROBABILITY = 0.03
 _PARTNER_CORRELATION = 0.3
@@ -20,68 +22,66 @@ def _moves(*fields: Indices | Floats | float) -> np.ndarray:
     return np.rec.fromarrays(np.broadcast_arrays(*fields), dtype=MOVE).view(np.ndarray)
 
 
-def scan(design: Design, likelihood: CoxLikelihood) -> np.ndarray:
-    """One move for every column, strongest first. The order of X's columns then has no say in the result."""
-    score = design.vectors @ likelihood.derivatives(likelihood.offset)[1].astype(np.float32)
-    score[design.candidates.size :] = np.inf
-    order = np.argsort(-np.abs(score), kind="stable")
-    return _moves(order, NONE, design.rough_information[order], 0.0, 0.0)
+def scan(design: Design) -> np.ndarray:
+    """One move for every column."""
+    return _moves(np.arange(design.rough_information.size), NONE, design.rough_information, 0.0, 0.0)
 
 
 def plan_cycle(
-    design: Design,
-    likelihood: CoxLikelihood,
-    base: np.ndarray,
-    eta: Floats,
-    probability: Floats,
-    rng: Generator,
+    design: Design, likelihood: CoxLikelihood, eta: Floats, probability: Floats, rng: Generator
 ) -> np.ndarray:
-    """The scan `base`, further moves for likely columns alone and with their correlates, and prior updates."""
-    order = base["first"].astype(np.intp)
-    visits = _SINGLE_VISITS * np.sqrt(np.minimum(probability, 0.25) * 4) / 2
-    singles = np.repeat(order, visits[order].astype(np.intp))
-    first, second, cross = _pairs(design, likelihood, order, eta, probability)
-
-    information = np.zeros(order.size)
+    """A scan, strewn with moves of the likely columns, alone and with their correlates, and with prior updates."""
+    effort = _CROWD / max(probability.sum(), _CROWD)
+    doubt = np.sqrt(probability * (1 - probability))
+    visits = effort * _SINGLE_VISITS * doubt + _CERTAIN_VISITS * probability
+    singles = np.repeat(np.arange(probability.size), visits.astype(np.intp))
+    pair_visits = effort * _PAIR_VISITS * probability * (probability > _LEADER_PROBABILITY)
+    first, second, cross = _pairs(design, likelihood, eta, pair_visits, appeal=0.15 + 2 * doubt)
+    information = np.zeros(probability.size)
     for part in in_blocks(np.union1d(singles, np.r_[first, second]), eta.size):
-        vectors = design.dense(part)
-        products = likelihood.derivatives(eta, vectors)[2]
-        information[part] = np.maximum(np.vecdot(vectors, products), 0.0)
+        information[part] = _information(design, likelihood, eta, part)[0]
     limit = np.sqrt(information[first] * information[second])  # rounding must not break Cauchy-Schwarz
-    moves = [
-        base,
+    further = [
         _moves(singles, NONE, information[singles], 0.0, 0.0),
         _moves(first, second, information[first], np.clip(cross, -limit, limit), information[second]),
         _moves(np.full(_PRIOR_UPDATES, NONE), NONE, 0.0, 0.0, 0.0),
     ]
-    cycle = np.concatenate(moves)
-    return cycle.take(rng.permutation(cycle.size))
+    moves = np.concatenate(further)
+    places = np.sort(rng.integers(probability.size + 1, size=moves.size))
+    return np.insert(scan(design), places, moves.take(rng.permutation(moves.size)))
+
+
+def _information(
+    design: Design, likelihood: CoxLikelihood, eta: Floats, chosen: Indices
+) -> tuple[Floats, Floats]:
+    """The information of some columns, and the information in eta times each of them."""
+    vectors = design.dense(chosen)
+    products = likelihood.derivatives(eta, vectors)[2]
+    return np.maximum(np.vecdot(vectors, products), 1e-9), products
 
 
 def _pairs(
-    design: Design, likelihood: CoxLikelihood, order: Indices, eta: Floats, probability: Floats
+    design: Design, likelihood: CoxLikelihood, eta: Floats, budget: Floats, appeal: Floats
 ) -> tuple[Indices, Indices, Floats]:
-    """Likely columns, partners that could stand in for them, and their cross information: one entry a visit."""
-    appeal = (0.15 + np.sqrt(probability * (1 - probability)) * 2)[order]
-    rough = np.sqrt(design.rough_information[order]) + 1e-12
-    found = [(order[:0], order[:0], np.empty(0))]
-    leaders = np.flatnonzero(probability[order] > _LEADER_PROBABILITY)
-    for part in in_blocks(leaders, max(order.size, eta.size), design.vectors.size // 8):
-        vectors = design.dense(order[part])
-        products = likelihood.derivatives(eta, vectors)[2]
-        crosses = (design.vectors @ products.T.astype(np.float32)).T
-        for leader, own, row in zip(part, np.vecdot(vectors, products), crosses, strict=True):
-            if own <= 0:
-                continue
-            cross = row[order]
-            cross[leader] = 0.0
+    """Likely columns, partners that could stand in for them, and their cross information: one entry a visit.
+
+    A column spends up to twice its `budget` on its correlates, most on those that are close and have `appeal`.
+    """
+    spread = np.sqrt(design.rough_information) + 1e-9
+    leaders = np.flatnonzero(budget)
+    found = [(leaders[:0], leaders[:0], np.empty(0))]
+    for part in in_blocks(leaders, max(budget.size, eta.size), 2**18):
+        information, products = _information(design, likelihood, eta, part)
+        crosses = products.astype(np.float32) @ design.vectors.T
+        for j, own, cross in zip(part, information, crosses, strict=True):
+            cross[j] = 0.0
             # A strong effect drains its own information and its correlates' alike, so measure by its own.
-            correlation = np.minimum(np.abs(cross) * rough[leader] / (own * rough), 1.0)
+            correlation = np.abs(cross) / spread * (spread[j] / own)
             near = np.flatnonzero(correlation > _PARTNER_CORRELATION)
-            weight = np.cumsum(appeal[near] * correlation[near] ** 3)
-            scale = _PAIR_VISITS * probability[order[leader]] / max(weight[-1:].sum() / 2, 1.0)
-            partners = np.repeat(near, np.diff(np.rint(scale * weight), prepend=0).astype(np.intp))
-            found.append((np.full(partners.size, order[leader]), order[partners], cross[partners]))
+            weight = appeal[near] * np.minimum(correlation[near], 1.0) ** 3
+            visits = budget[j] * weight / max(weight.sum() / 2, 1.0)
+            partners = np.repeat(near, np.diff(np.rint(visits.cumsum()), prepend=0).astype(np.intp))
+            found.append((np.full(partners.size, j), partners, cross[partners]))
     first, second, cross = map(np.concatenate, zip(*found, strict=True))
     return first, second, cross
 
