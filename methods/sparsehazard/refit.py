@@ -19,8 +19,8 @@ EVENTS_PER_COLUMN = 10
 class RefittedCox(SurvivalModel):
     """Selects columns in `_select`, and fits a Cox model to them and the `unpenalized` ones.
 
-    With fewer than ten events for each selected column that model would be mostly noise. The columns then enter as
-    one compound score: each standardised, and weighted by the signed root of its own likelihood ratio.
+    With fewer than ten events for each selected column that model would be mostly noise. The columns then
+    enter as one score: each standardised, and weighted by the signed root of its own likelihood ratio.
     """
 
     ties: str = "efron"

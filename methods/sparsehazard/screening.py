@@ -1,6 +1,6 @@
 """One Cox fit for each column, by Newton's method on many columns at once.
 
-A single fit is a chain of running sums, which no processor can vectorise. Here the columns are the SIMD lanes,
+A single fit is a chain of running sums, which does not vectorise. Here the columns are the SIMD lanes,
 and walk together through the risk sets of `likelihood`.
 """
 
@@ -44,28 +44,28 @@ class Screening:
 
 @leaf
 def _add_row(
-    x: Floats, z: Floats, offset: float, weight: float, coef: Floats, v: Floats, sums: Floats
+    x: Floats, z: Floats, offset: float, weight: float, coef: Floats, risk: Floats, sums: Floats
 ) -> None:
     """Add weight * exp(eta) * u u' to the lower triangle of each lane's `sums`, where u = (1, z, x)."""
-    last, lanes = z.size + 1, x.size
+    last, lanes = z.size + 1, x.size  # risk[0] will hold weight * exp(eta), and risk[1] that times x
     for j in range(lanes):
-        v[0, j] = offset + x[j] * coef[z.size, j]
+        risk[0, j] = offset + x[j] * coef[z.size, j]
     for a in range(z.size):
         for j in range(lanes):
-            v[0, j] += z[a] * coef[a, j]
+            risk[0, j] += z[a] * coef[a, j]
     for j in range(lanes):
-        v[0, j] = weight * exp(v[0, j])
+        risk[0, j] = weight * exp(risk[0, j])
     for j in range(lanes):
-        v[1, j] = v[0, j] * x[j]
-        sums[last, last, j] += v[1, j] * x[j]
+        risk[1, j] = risk[0, j] * x[j]
+        sums[last, last, j] += risk[1, j] * x[j]
     for a in range(last):
         factor = z[a - 1] if a else 1.0
         for j in range(lanes):
-            sums[last, a, j] += factor * v[1, j]
+            sums[last, a, j] += factor * risk[1, j]
         for b in range(a + 1):
             product = factor * z[b - 1] if b else factor
             for j in range(lanes):
-                sums[a, b, j] += product * v[0, j]
+                sums[a, b, j] += product * risk[0, j]
 
 
 @leaf
@@ -98,27 +98,25 @@ def _merge(tied: Floats, sums: Floats) -> None:
 @leaf
 def _walk(sets: RiskSets, offset: Floats, Z: Floats, X: Floats, coef: Floats, work: Floats) -> None:
     """Sum `_add_event` over the events into work[0]. `work` starts as zeros."""
-    out, tied, v, weight, e = work[0], work[1], work[2, 0], sets.weight[0], 0
+    out, tied, sums, scratch, weight, e = work[0], work[1], work[2], work[3, 0], sets.weight[0], 0
     for s in range(sets.bounds.size - 1):
         row = gone = np.int64(sets.bounds[s])
-        sums = work[3]
-        for a in range(len(sums)):
-            for b in range(a + 1):
-                for j in range(sums.shape[2]):
-                    sums[a, b, j] = 0.0
+        sums.fill(0.0)
         while e < sets.event_row.size and sets.event_row[e] < sets.bounds[s + 1]:
             before, through = sets.before[e] - s, sets.through[e] - s
             is_tied = through - before > 1
             for i in range(row, through):
-                _add_row(X[i], Z[i], offset[i], weight[i], coef, v, tied if is_tied and i >= before else sums)
+                _add_row(
+                    X[i], Z[i], offset[i], weight[i], coef, scratch, tied if is_tied and i >= before else sums
+                )
             row = through
             while sets.waiting.size and gone < sets.waiting[e] - s:
-                i = np.int64(sets.by_entry[gone])
-                _add_row(X[i], Z[i], offset[i], -weight[i], coef, v, sums)
+                i = sets.by_entry[gone]
+                _add_row(X[i], Z[i], offset[i], -weight[i], coef, scratch, sums)
                 gone += 1
             for _ in range(through - before):
                 if sets.share[0, e] > 0.0:
-                    _add_event(sets.share[0, e], 1.0 - sets.fraction[0, e], sums, tied, v, out)
+                    _add_event(sets.share[0, e], 1.0 - sets.fraction[0, e], sums, tied, scratch, out)
                 e += 1
             if is_tied:
                 _merge(tied, sums)
@@ -148,7 +146,7 @@ def _newton_step(
 
 
 def _fit_block(likelihood: CoxLikelihood, Z: Floats, X: Floats, start: Floats) -> tuple[Floats, Floats]:
-    """Fit Z with each column of X, both sorted and centred. Returns the coefficients and Screening's rest."""
+    """Fit Z with each column of X, sorted and centred. Returns all coefficients, and the other fields."""
     events, lanes = likelihood.sets.event_weight[0], X.shape[1]
     coef = np.repeat(start, lanes, axis=1)
     observed = np.vstack([np.tile((events @ Z)[:, None], lanes), events @ X])
@@ -175,7 +173,7 @@ def _fit_block(likelihood: CoxLikelihood, Z: Floats, X: Floats, start: Floats) -
 def screen(
     likelihood: CoxLikelihood, covariates: Floats, read: Callable[[slice], Floats], n_columns: int
 ) -> Screening:
-    """Fit each column beside the covariates, whose coefficients are fitted anew. `read` gives some columns."""
+    """Fit each column beside the covariates, which are fitted anew each time. `read` gives some columns."""
 
     def arranged(values: Floats) -> Floats:
         values = values.take(likelihood.order, axis=0)

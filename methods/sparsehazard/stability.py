@@ -23,11 +23,11 @@ _LAMBDAS = 1.5 * 0.92 ** np.arange(90)  # as shares of the largest lambda of one
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class StabilitySelection(RefittedCox):
-    """Selects the columns that are among the lasso's first q in at least the share `threshold` of half samples.
+    """Selects the columns that are among the lasso's first q in the share `threshold` of half samples.
 
-    The rows are split `n_splits` times into two halves with equally many events. q is the largest count for which
-    q^2 / ((2 threshold - 1) p), the bound on the expected number of false selections, is at most `max_false`,
-    but at least 1. After a fit: `n_entries_`, which is q, and `selection_frequency_`, one a column.
+    The rows are split `n_splits` times into two halves with equally many events. The expected number of false
+    selections is bounded by q^2 / ((2 threshold - 1) p), and q is the largest count, from 1, that keeps this
+    within `max_false`. After a fit: `n_entries_`, which is q, and `selection_frequency_`, one a column.
     """
 
     threshold: float = 0.6
@@ -44,7 +44,7 @@ class StabilitySelection(RefittedCox):
         design = Design(data.X, likelihood, layout, standardize=True)
         solver = Solver(likelihood, design, Form(), design.factors(single=1.0), tol=1e-3, max_iter=2000)
         penalized = layout.column[layout.bounds[1] :]
-        p = np.count_nonzero(design.columns.scale.any(axis=0)[penalized])
+        p = np.count_nonzero(design.columns.scale.max(axis=0)[penalized])
         self.n_entries_ = max(1, int(np.sqrt((2 * self.threshold - 1) * self.max_false * p) + 1e-9))
 
         self.selection_frequency_ = np.zeros(data.X.shape[1])
@@ -64,4 +64,5 @@ def _first_entries(solver: Solver, count: int) -> Mask:
         if not running.size:
             break
     size = np.abs(solver.state.coef[:, penalized])
-    return size > -np.partition(np.pad(-size, ((0, 0), (0, count + 1))), count)[:, count, None]
+    runner_up = np.sort(size)[:, -count - 1, None] if count < size.shape[1] else 0.0
+    return size > runner_up

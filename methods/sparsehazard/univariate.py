@@ -19,8 +19,8 @@ class UnivariateCox(RefittedCox):
     """Tests each column beside the `unpenalized` ones, and selects by Benjamini and Hochberg's rule at `fdr`.
 
     The hypotheses are marginal: a column that is only correlated with a true effect is a true discovery here.
-    `test` is "likelihood-ratio", "wald" or "score". After a fit, `marginal_coef_`, `p_value_` and `q_value_` have
-    one entry a column. A constant or unpenalised column is not tested, and has 0, 1 and 1.
+    `test` is "likelihood-ratio", "wald" or "score". After a fit, `marginal_coef_`, `p_value_` and `q_value_`
+    have one entry a column. A constant or unpenalised column is not tested, and has 0, 1 and 1.
     """
 
     fdr: float = 0.05

@@ -12,7 +12,7 @@ def weibull_likelihood(y, eta, shape, weight=1.0, entry=0.0):
 
 
 def slow_em(Z, y, coef, sigma2, v0, v1, n_unpenalized, iterations):
-    """Sweep the standardised columns Z from left to right. Returns each iterate, and the last one's other parts."""
+    """Sweep the standardised columns Z from left to right. Returns the iterates, then the last's parts."""
     event, time, coef, theta = y["event"], y["time"], coef.copy(), 0.5
     p, penalized, log_time = Z.shape[1] - n_unpenalized, slice(n_unpenalized, None), np.log(y["time"])
 

@@ -119,9 +119,9 @@ class FoldChangeFilter(ColumnFilter):
 
 
 class CoxScreen(ColumnFilter):
-    """Keeps the columns whose own Cox model has a p-value under `p_value` (Duan et al. 2018), or the `top` best.
+    """Keeps the columns whose own Cox model has p under `p_value` (Duan et al. 2018), or the `top` best.
 
-    Each model also holds the `unpenalized` columns, which are always kept, and the `covariates` given to `fit`.
+    Each model also holds the `unpenalized` columns, which are always kept, and `fit`'s `covariates`.
     A missing value counts as its column's mean. `test` is "wald", "likelihood-ratio" or "score". After a fit,
     `coef_`, `standard_error_`, `p_value_` and `converged_` have one entry a column.
     """
@@ -162,7 +162,7 @@ class CoxScreen(ColumnFilter):
         require(outcome.weight[outcome.event].any(), "y has no events: every row is censored")
         names = pd.Index(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         always = find_columns("unpenalized", self.unpenalized, p, names)
-        extra = [] if covariates is None else np.atleast_2d(np.transpose(covariates))
+        extra = np.empty((0, n)) if covariates is None else np.atleast_2d(np.transpose(covariates))
         Z = np.column_stack(
             [fill_with_mean(read_columns(X, always)), *(check_vector("a covariate", z, n) for z in extra)]
         )

@@ -16,10 +16,10 @@ from sparsehazard.weibull.likelihood import WeibullLikelihood
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class WeibullPH(SurvivalModel):
-    """Maximum likelihood for the cumulative hazard exp(level + risk) * time^shape, with a level for each stratum.
+    """Maximum likelihood for the cumulative hazard exp(level + risk) * time^shape, one level a stratum.
 
-    `coef_` holds log hazard ratios, which are survreg's coefficients times -shape. After a fit: `standard_error_`,
-    `shape_`, `shape_standard_error_` and `log_likelihood_`. The rest is as in `CoxPH`.
+    `coef_` holds log hazard ratios, which are survreg's coefficients times -shape. The rest is as in `CoxPH`.
+    After a fit: `standard_error_`, `shape_`, `shape_standard_error_` and `log_likelihood_`.
     """
 
     tol: float = 1e-8

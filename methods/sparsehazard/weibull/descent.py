@@ -1,8 +1,6 @@
-"""The M-step of SurvEMVS: cyclic coordinate descent on -log L + sum(precision * b^2) / 2, for a grid of fits."""
+"""The M-step of SurvEMVS: coordinate descent on -log L + sum(precision * b^2) / 2, for a grid of fits."""
 
 from typing import NamedTuple
-
-import numpy as np
 
 from sparsehazard.arrays import Floats, Indices, Mask
 from sparsehazard.jit import exp, leaf

@@ -16,7 +16,7 @@ FULL_ITERATIONS = 4
 
 
 class Tiles:
-    """X standardised, in the order of the sweep. Only a float64 X is copied; others are read anew each time."""
+    """X standardised, in the order of the sweep. A dense float64 X is copied, others are read anew."""
 
     def __init__(self, X: Matrix, likelihood: WeibullLikelihood, start: Start) -> None:
         self.X, self.likelihood, self.start = X, likelihood, start
@@ -39,7 +39,7 @@ class Tiles:
 
 
 class EM:
-    """Posterior modes, with one row or entry a pair. Coefficients are standardised, in `start.column`'s order."""
+    """Posterior modes, one row or entry a pair. Coefficients are laid out as `start.coef` is."""
 
     def __init__(
         self, X: Matrix, likelihood: WeibullLikelihood, start: Start, v0: Floats, v1: Floats
@@ -70,7 +70,7 @@ class EM:
         return expit(odds + (logit(self.theta[which]) + np.log(v0 / v1) / 2))
 
     def run(self, tol: float, max_iter: int) -> Floats | None:
-        """Iterate each pair until it converges. A single pair's coefficients are returned, one row an iteration."""
+        """Iterate each pair until it converges. If there is only one, return its iterates as rows."""
         iterates = [self.fits.coef[0].copy()]
         for iteration in range(max_iter):
             running = np.flatnonzero((self.violation > tol) | (iteration <= FULL_ITERATIONS))

@@ -23,9 +23,9 @@ MOST_PAIRS = 1000
 class SurvEMVS(SurvivalModel):
     """Bayesian variable selection in the Weibull model, by EM (Duan et al. 2018).
 
-    A standardised log hazard ratio is normal, with variance sigma^2 v0 in the spike and sigma^2 v1 in the slab.
-    The EM finds a posterior mode for each pair (v0, v1), and selects the columns whose probability of the slab
-    is at least 0.5. Of these models it keeps the one with the least
+    A standardised log hazard ratio is normal, with variance sigma^2 v0 in the spike and sigma^2 v1 in the
+    slab. The EM finds a posterior mode for each pair (v0, v1), and selects the columns whose probability of
+    the slab is at least 0.5. Of these models it keeps the one with the least
     EBIC = -2 log L + k log n + 2 tau log(p choose k), where k of the p penalised columns are selected.
 
     Parameters
@@ -43,6 +43,7 @@ class SurvEMVS(SurvivalModel):
     inclusion_probability_ : one a column, and 1 for an unpenalised one.
     v0_, v1_, shape_, sigma2_, theta_, log_likelihood_, ebic_, n_iter_, violation_ : those of the chosen pair.
     v0_path_, v1_path_, ebic_path_, converged_path_ : one value a pair, with v0 rising within each v1.
+        EBIC is infinite for a mode whose spike has grown wider than an estimate's standard error.
     coef_path_, inclusion_path_ : columns by pairs (the paper's Figure 1a).
     iteration_path_ : for a fit of one pair, columns by iterations from the start on (Figure 1b). Else None.
     """
@@ -92,7 +93,7 @@ class SurvEMVS(SurvivalModel):
         ridge = em.sigma2[:, 0] * self.v0_path_ * likelihood.rows.events.sum() > 1
         self._bic[ridge & ~ridge.all()] = np.inf
         self._log_binomial = gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1)
-        vars(self).update(self._choose(self.tau))
+        self.__dict__.update(self._choose(self.tau))
 
     def _model_at(self, pair: int, em: EM, data: Data) -> dict[str, Any]:
         """The attributes of one pair's model."""

@@ -1,7 +1,7 @@
 """The one Weibull likelihood, with weights, strata and entry times.
 
 A row's cumulative hazard is exp(level + eta) * time^shape. Each stratum has its own level, and all share the
-shape. The levels have a closed form, at which each stratum expects as many events as it has, so they are always
+shape. The levels have a closed form, at which each stratum expects as many events as it has, and are always
 maximised out. What is left is concave in (eta, shape) and does not depend on the unit of time.
 """
 
@@ -90,7 +90,7 @@ class WeibullBaseline:
 
 
 class WeibullLikelihood:
-    """The likelihood of one outcome. Its methods take the rows `order`, which leaves out any without weight."""
+    """The likelihood of one outcome. Its methods take the rows `order`: those that bear on the fit."""
 
     def __init__(self, outcome: Outcome) -> None:
         time, weight = outcome.time, outcome.weight
@@ -102,12 +102,12 @@ class WeibullLikelihood:
         )
         labels = np.full(time.size, NO_STRATUM) if outcome.strata is None else outcome.strata
         self._labels, stratum = np.unique(labels, return_inverse=True)
-        events = np.bincount(stratum, weight * outcome.event)
+        events = np.bincount(stratum, weight * outcome.event).astype(np.float64)
         self._has_events = events > 0
         used = np.flatnonzero((weight > 0) & (time > 0) & self._has_events[stratum])
         self.order: Indices = used[np.argsort(stratum[used], kind="stable")]
-        time, weight, event, stratum = (x[self.order] for x in (time, weight, outcome.event, stratum))
-        bounds = np.r_[np.unique(stratum, return_index=True)[1], stratum.size]
+        time, weight, event = time[self.order], weight[self.order], outcome.event[self.order]
+        bounds = np.r_[np.unique(stratum[self.order], return_index=True)[1], time.size]
         last = np.repeat(np.maximum.reduceat(time, bounds[:-1]), np.diff(bounds))
         require(
             np.any(event & (time < last)), "every event is at the last time, so the Weibull shape is infinite"
@@ -132,7 +132,7 @@ class WeibullLikelihood:
         return self._evaluate(eta, shape)[0]
 
     def derivatives(self, Z: Floats, coef: Floats, shape: float) -> tuple[float, Floats, Floats]:
-        """The log-likelihood at eta = offset + coef @ Z, and its gradient and information in (coef, shape)."""
+        """The value at eta = offset + coef @ Z, and the gradient and information in (coef, shape)."""
         rows = self.rows
         value, expected, _ = self._evaluate(self.offset + coef @ Z, shape)
         weighted = np.vstack([Z * expected[0], expected[1]])

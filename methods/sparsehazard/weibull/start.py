@@ -35,7 +35,7 @@ class Start:
     theta: float
 
     def restore(self, coef: Floats) -> Floats:
-        """Rows of coefficients like `self.coef`, as columns of log hazard ratios on X's scale and in its order."""
+        """Rows of coefficients like `self.coef`, as columns on X's scale and in its order."""
         restored = np.zeros((len(coef), self.mean.size))
         restored[:, self.column] = coef * self.scale[self.column]
         return restored.T
