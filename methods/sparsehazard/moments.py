@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sparsehazard.arrays import Floats, Matrix
+from sparsehazard.arrays import Floats, Indices, Matrix
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,14 @@ class Moments:
     """Folds by columns, with divisor n. Exactly 0 where a column is constant on a fold's rows."""
 
 
-def column_moments(X: Matrix, weight: Floats, shifted: Matrix | None = None) -> Moments:
-    """Moments under each row of `weight`. A dense X less its origin is also written to `shifted`, if given."""
+def column_moments(
+    X: Matrix, weight: Floats, order: Indices | None = None, shifted: Matrix | None = None
+) -> Moments:
+    """Moments under each row of `weight`.
+
+    A dense X may be read with its rows in another `order`, which is then that of `weight` too, and be written to
+    `shifted` less its origin.
+    """
     n, p = X.shape
     share = weight / weight.sum(axis=1, keepdims=True)
     if sparse.issparse(X):
@@ -37,7 +43,7 @@ def column_moments(X: Matrix, weight: Floats, shifted: Matrix | None = None) -> 
             columns = slice(left, left + width)
             for top in range(0, n, height):
                 rows = slice(top, top + height)
-                tile = X[rows, columns] - origin[columns]
+                tile = X[rows if order is None else order[rows], columns] - origin[columns]
                 if shifted is not None:
                     shifted[rows, columns] = tile
                 mean[:, columns] += share[:, rows] @ tile

@@ -97,7 +97,7 @@ def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: 
         path.record(float(lam), solver)
         if complete:
             continue
-        if np.any(solver.state.pl > saturation) or not path.solved[-1]:
+        if (solver.state.pl > saturation).any() or not path.solved[-1]:
             break
         if early_stop and path.has_fallen() and lam <= CLEAR_RATIO * path.values[path.choose()]:
             break

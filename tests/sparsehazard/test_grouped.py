@@ -136,3 +136,10 @@ def test_groups_go_by_name_or_position_in_any_order(which):
     first = grouped_models(by_position, cv=folds, tol=1e-7)[which].fit(X, y)
     second = grouped_models(by_name, cv=folds, tol=1e-7)[which].fit(pd.DataFrame(X).add_prefix("x"), y)
     np.testing.assert_allclose(first.coef_, second.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "mcp", "scad"])
+def test_the_default_tolerance_holds_in_single_precision(penalty):
+    X, y, _ = reference_data("tied")
+    model = GroupCox(GROUPS, penalty=penalty, lambda_min_ratio=0.3, cv=None).fit(X + 1e4, y)
+    assert_group_optimality(X, y, GROUPS, model, atol=model.tol * model.lambdas_[0] * np.sqrt(14))

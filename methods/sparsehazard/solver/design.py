@@ -1,4 +1,4 @@
-"""X as the solver reads it: all of it in single precision for screening, and the columns in use exactly."""
+"""X as the solver reads it: sorted, in single precision for screening, and with a pool of the columns in use."""
 
 from typing import NamedTuple
 
@@ -56,10 +56,12 @@ class Design:
         tol: float = 1e-3,
     ) -> None:
         self.X, self.layout, self.order = X, layout, likelihood.order
-        self.singles = None if sparse.issparse(X) else padded(X.shape[1], X.shape[0], np.float32)
-        moments = column_moments(
-            X, likelihood.weight, None if self.singles is None else self.singles[:, : len(X)].T
-        )
+        (n, p), weight = X.shape, likelihood.sets.weight
+        if sparse.issparse(X):
+            self.screening, moments = X[self.order], column_moments(X, likelihood.weight)
+        else:
+            self.screening = padded(p, n, np.float32)
+            moments = column_moments(X, weight, self.order, self.screening[:, :n].T)
         self.origin, self.mean, sd = moments.origin, moments.origin + moments.mean[0], moments.sd
         scale, unit = np.divide(1.0, sd, out=np.zeros(sd.shape), where=sd > 0), 1.0
         if not standardize:
@@ -87,13 +89,15 @@ class Design:
         self.n_loaded = 0
         self.rank = np.zeros((len(sd), areas.size))
         if areas.any():
-            self._whiten(likelihood.weight)
+            self._whiten(weight)
         # A large entry of an inverse root would magnify rounding errors, and so would columns of unequal scale.
         single = tol >= 1e-4 and standardize and np.abs(self.columns.whiten).max(initial=0) < 30
         self.resolution = 1e-7 if single else 1e-13 * unit
         """The smallest violation that can be told from rounding error."""
-        pool = padded(min(X.shape[1], 256), X.shape[0], np.float32 if single else np.float64)
-        self.columns = self.columns._replace(pool=pool)
+        if single and not sparse.issparse(X):
+            self.columns = self.columns._replace(pool=self.screening, slot=np.arange(p))
+        else:
+            self.columns = self.columns._replace(pool=padded(1, n, np.float32 if single else np.float64))
 
     def _whiten(self, weight: Floats) -> None:
         """Rows that train the same folds form a cell, and each cell's products are formed once."""
@@ -132,14 +136,14 @@ class Design:
         return factors
 
     def exact(self, columns: Indices) -> Floats:
-        """Columns less their origin, with rows in the input's order."""
-        return dense_columns(self.X, columns) - self.origin[columns]
+        """Columns less their origin, with sorted rows."""
+        return dense_columns(self.X, columns)[self.order] - self.origin[columns]
 
     def products(self, residuals: Floats) -> Singles:
         """residuals @ X, in single precision. Residuals sum to zero, so the columns' centring is immaterial."""
-        if self.singles is None:
-            return np.ascontiguousarray(residuals @ self.X, dtype=np.float32)
-        return dense_products(self.singles, residuals)
+        if sparse.issparse(self.screening):
+            return np.ascontiguousarray(residuals @ self.screening, dtype=np.float32)
+        return dense_products(self.screening, residuals)
 
     def load(self, columns: Indices) -> None:
         """Add columns to the pool that all folds share."""
@@ -153,7 +157,7 @@ class Design:
         self.n_loaded = stop
         for first in range(0, columns.size, 16):
             part = columns[first : first + 16]
-            self.columns.pool[self.columns.slot[part], :n] = self.exact(part)[self.order].T
+            self.columns.pool[self.columns.slot[part], :n] = self.exact(part).T
 
     def coefficients(self, latent: Floats) -> Floats:
         """The latent coefficients of the fit on all rows, as one log hazard ratio for each column of X."""

@@ -73,7 +73,7 @@ class Solver:
         smallest = 1e-4 * self.lambda_max
         while self.lam * _LONGEST_STEP > max(lam, smallest):
             self._advance(self.lam * 0.85, folds, max(self.lam, smallest) * max(0.01 / self.tol, 1))
-        self._advance(lam, folds, np.clip(lam, smallest, self.lambda_max))
+        self._advance(lam, folds, min(max(lam, smallest), self.lambda_max))
 
     def copy(self) -> Self:
         """A solver at the same point, which moves on by itself."""
@@ -88,7 +88,7 @@ class Solver:
         moved = np.flatnonzero(step)
         column = layout.column[moved]
         design.load(np.unique(column[design.columns.slot[column] < 0]))
-        values = design.exact(column)[design.order] - design.columns.mean[fold, column]
+        values = design.exact(column) - design.columns.mean[fold, column]
         state.eta[fold] += values @ (step[moved] * design.columns.scale[fold, column])
         state.coef[fold] += step
         state.pl[fold], self._step = -np.inf, 0.0
@@ -128,18 +128,9 @@ class Solver:
 
         def solve(part: slice) -> None:
             scratch = likelihood.new_scratch() if part.start else likelihood.scratch
-            solve_folds(
-                task,
-                likelihood.sets,
-                likelihood.order,
-                scratch,
-                columns,
-                self.factors,
-                self.state,
-                folds[part],
-            )
+            solve_folds(task, likelihood.sets, scratch, columns, self.factors, self.state, folds[part])
 
-        in_parts(solve, folds.size, 4 * folds.size * likelihood.order.size * self.design.n_loaded)
+        in_parts(solve, folds.size, 4 * folds.size * likelihood.order.size * int(self.state.member[0].sum()))
 
     def _admit(self, lam: float, tol: float, reach: float, folds: Indices) -> Floats:
         outside = np.empty(folds.size)

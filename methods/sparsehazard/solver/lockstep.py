@@ -55,7 +55,6 @@ def _working_set(columns: Columns, factors: Weights, state: State, fold: int) ->
 def solve_folds(
     task: Task,
     sets: RiskSets,
-    order: Indices,
     scratch: Scratch,
     columns: Columns,
     factors: Weights,
@@ -83,7 +82,7 @@ def solve_folds(
         )
 
         events = total = 0.0
-        for i in range(order.size):
+        for i in range(eta.size):
             points.current[i] = eta[i]
             points.trial[i] = eta[i] + task.momentum * (eta[i] - state.earlier_eta[fold, i])
             if task.momentum != 0.0:
@@ -107,9 +106,9 @@ def solve_folds(
         state.sweeps[fold] += sweeps
         for at, j in enumerate(latent):
             coef[j] = points.current[width + at]
-        for i in range(order.size):
+        for i in range(eta.size):
             eta[i] = points.current[i]
-            state.residual[fold, order[i]] = model.residual[i]
+            state.residual[fold, i] = model.residual[i]
 
 
 @kernel

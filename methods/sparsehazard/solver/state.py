@@ -21,7 +21,7 @@ class State(NamedTuple):
     """The order in which a sweep visits the coefficients of each block, and the blocks. One row may serve all."""
     eta: Floats
     residual: Floats
-    """Minus the loss's gradient in eta, with rows in the input's order."""
+    """Minus the loss's gradient in eta."""
     pl: Floats
     violation: Floats
     sweeps: Indices
