@@ -188,6 +188,11 @@ def test_a_cohorts_key_follows_its_data_and_its_folds_do_not(table):
     assert np.array_equal(*(make_replicate(cohort(file), 1, 1).splits[0].test for file in (path, copy)))
 
 
+def test_a_stored_cohort_scenario_gives_the_same_replicate(table):
+    stored = Validation.model_validate_json(cohort(table[0]).model_dump_json(exclude_unset=True))
+    assert np.array_equal(*(make_replicate(one, 1, 1).splits[0].test for one in (stored, cohort(table[0]))))
+
+
 def test_a_generator_is_seeded_and_checked(tmp_path):
     (tmp_path / "own_generator.py").write_text(
         "import numpy as np\n"

@@ -46,11 +46,12 @@ def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) ->
         method.name: list(BUILTINS[method.use].rows if method.use in BUILTINS else ())
         for method in study.methods
     }
+    keys = method_keys(study.methods, study.folder)  # first, since it names a misspelt method
     _check_rows(study, suffixes)
     return Contents(
         study=study,
         scenario_keys={name: survey.key for name, survey in surveys.items()},
-        method_keys=method_keys(study.methods, study.folder),
+        method_keys=keys,
         metrics_key=settings.metrics_key,
         cells=cells,
         suffixes=suffixes,

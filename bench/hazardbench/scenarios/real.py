@@ -36,7 +36,7 @@ def _prepare(cohort: Cohort, y: NDArray[np.void], split: Split) -> Prepared:
 
 
 def real_cohort(spec: CohortSpec) -> Cohort:
-    return _cohort(spec, _stamps(*spec.files.values()))
+    return _cohort(spec.model_dump_json(), _stamps(*spec.files.values()))
 
 
 def real_matrix(spec: Plasmode) -> Matrix:
@@ -49,8 +49,8 @@ def _stamps(*paths: Path) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=1)
-def _cohort(spec: CohortSpec, stamps: tuple[int, ...]) -> Cohort:
-    return load_cohort(spec)
+def _cohort(spec: str, stamps: tuple[int, ...]) -> Cohort:
+    return load_cohort(CohortSpec.model_validate_json(spec))
 
 
 @lru_cache(maxsize=1)

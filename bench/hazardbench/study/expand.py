@@ -28,8 +28,8 @@ def name_entries(raw: Table) -> None:
 
 def apply_setting(raw: Table, setting: str) -> None:
     """Apply `KEY=VALUE` to the study, to the entry whose name KEY starts with, or else to every scenario."""
-    key, equals, text = (part.strip() for part in setting.partition("="))
-    if not (key and equals):
+    key, _, text = (part.strip() for part in setting.partition("="))
+    if not (key and text):
         raise UserError(f"--set takes KEY=VALUE, not {setting!r}")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
