@@ -1,6 +1,6 @@
 """The accuracy gate: has any method become worse than a stored summary, beyond Monte Carlo error?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +12,14 @@ from hazardbench.errors import UserError
 from hazardbench.metrics import describe
 from hazardbench.outputs import read_csv
 from hazardbench.store import read_results
+from hazardbench.store.database import NOT_CONVERGED
 from hazardbench.summary.means import CELL, ROW
 
 FALSE_ALARMS = 0.05
 """The chance that unchanged code fails on any cell at all."""
 _NUMBERS = ["mean", "sd", "n", "failed"]
+
+Row = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,28 @@ def check(directory: Path | str, baseline: Path | str) -> Outcome:
     current, earlier = _read(Path(directory) / "summary.csv"), _read(Path(baseline))
     has_plugins = any(":" in metric for metric in current.index.unique("metric"))
     folder = read_results(Path(directory)).study.folder if has_plugins else Path()
-    return compare(current, earlier, lambda metric: describe(metric, folder).sign)
+    unconverged = _unconverged(Path(directory) / "results.csv") if current["failed"].any() else {}
+    return compare(current, earlier, lambda metric: describe(metric, folder).sign, unconverged)
 
 
-def compare(current: pd.DataFrame, baseline: pd.DataFrame, sign: Callable[[str], int]) -> Outcome:
-    """Compare two summaries, indexed by cell. `sign` is 1 where higher is better, -1 where lower, else 0."""
-    lost = _lost(current, baseline) + _more_failures(current, baseline)
+def compare(
+    current: pd.DataFrame, baseline: pd.DataFrame, sign: Callable[[str], int], unconverged: Mapping[Row, int]
+) -> Outcome:
+    """Compare two summaries, indexed by cell.
+
+    `sign` is 1 where higher is better, -1 where lower, and else 0. `unconverged` says how many of each row's
+    current failures only did not converge.
+    """
     cells = baseline[_NUMBERS].add_suffix("_was").join(current[_NUMBERS], how="inner")
-    cells["sign"] = [metric != "seconds" and sign(metric) for _, _, metric in cells.index]
+    cells["sign"] = [0 if metric == "seconds" else sign(metric) for _, _, metric in cells.index]
     cells = cells[(cells["sign"] != 0) & (cells["n"] > 1) & (cells["n_was"] > 1)]
+    tests = len(cells) + len(baseline.index.droplevel("metric").unique())
+    level = FALSE_ALARMS / max(tests, 1)  # Bonferroni's share
+    lost = _lost(current, baseline) + _more_failures(current, baseline, unconverged, level)
     if cells.empty and not lost:
         raise UserError("nothing can be tested: that takes two replicates of a metric with a direction")
     gain = cells["sign"] * (cells["mean"] - cells["mean_was"])
-    allowed = _allowance(cells)
+    allowed = _allowance(cells, level)
 
     def tell(word: str, moved: pd.Series) -> list[str]:
         return [
@@ -67,11 +79,11 @@ def compare(current: pd.DataFrame, baseline: pd.DataFrame, sign: Callable[[str],
     return Outcome(lost + tell("worse", gain < -allowed), tell("better", gain > allowed), len(cells))
 
 
-def _allowance(cells: pd.DataFrame) -> pd.Series:
-    """How far each mean may move by chance: Welch's one-sided test, with Bonferroni's share of the level."""
+def _allowance(cells: pd.DataFrame, level: float) -> pd.Series:
+    """How far each mean may move by chance, by Welch's one-sided test."""
     now, was = cells["sd"] ** 2 / cells["n"], cells["sd_was"] ** 2 / cells["n_was"]
     freedom = (now + was) ** 2 / (now**2 / (cells["n"] - 1) + was**2 / (cells["n_was"] - 1))
-    chance = np.sqrt(now + was) * stats.t.isf(FALSE_ALARMS / max(len(cells), 1), freedom)
+    chance = np.sqrt(now + was) * stats.t.isf(level, freedom)
     rounding = 1e-9 * (1 + cells["mean_was"].abs())
     return chance.fillna(0) + rounding
 
@@ -87,13 +99,25 @@ def _lost(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
     return lines
 
 
-def _more_failures(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
+def _more_failures(
+    current: pd.DataFrame, baseline: pd.DataFrame, unconverged: Mapping[Row, int], level: float
+) -> list[str]:
+    """Any rise in lost fits counts. Sound code fails to converge now and then, so that gets Fisher's test."""
     now, was = (summary.groupby(ROW)[["failed", "n"]].max() for summary in (current, baseline))
-    rows = was.add_suffix("_was").join(now, how="inner")
-    risen = rows[rows["failed"] * rows["n_was"] > rows["failed_was"] * rows["n"]]
-    return [
-        f"failures {', '.join(row.Index)}: {row.failed_was} -> {row.failed}" for row in risen.itertuples()
-    ]
+    lines = []
+    for row, failed_was, n_was, failed, n in was.add_suffix("_was").join(now, how="inner").itertuples():
+        lost = failed - unconverged.get(row, 0)
+        chance = stats.hypergeom.sf(failed - 1, n + n_was, failed + failed_was, n) if failed else 1
+        if lost * n_was > failed_was * n or chance < level:
+            lines.append(f"failures {', '.join(row)}: {failed_was} -> {failed}")
+    return lines
+
+
+def _unconverged(results: Path) -> dict[Row, int]:
+    if not results.is_file():
+        return {}
+    table = read_csv(results)
+    return table[table["status"] == NOT_CONVERGED].groupby(ROW)["replicate"].nunique().to_dict()
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -60,6 +60,16 @@ def test_what_passes(tmp_path):
     assert against_baseline(tmp_path, BASELINE, baseline=BASELINE.iloc[:4])
 
 
+@pytest.mark.parametrize(
+    ("status", "failed", "passes"),
+    [("not-converged", 2, True), ("not-converged", 15, False), ("error", 1, False)],
+)
+def test_only_failing_to_converge_may_rise_by_chance(tmp_path, status, failed, passes):
+    results = pd.DataFrame({"scenario": "s", "replicate": range(failed), "method": "=a", "status": status})
+    OutputFolder(tmp_path).write_csv("results.csv", results)
+    assert against_baseline(tmp_path, changed("tpr", failed=failed)).passed == passes
+
+
 def test_a_metric_without_spread_may_not_move(tmp_path):
     exact = changed("tpr", mean=1, sd=0)
     assert against_baseline(tmp_path, exact, exact)
@@ -93,7 +103,7 @@ def test_false_alarms_are_rare_over_many_skewed_cells():
             {"mean": values.mean(1), "sd": values.std(1, ddof=1), "n": 30, "failed": 0}, index
         )
 
-    assert np.mean([not compare(rerun(), rerun(), lambda _: -1) for _ in range(60)]) <= 0.05
+    assert np.mean([not compare(rerun(), rerun(), lambda _: -1, {}) for _ in range(60)]) <= 0.05
 
 
 DEFECTS = """

@@ -1,9 +1,11 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from hazardbench.gate import check
 from hazardbench.methods import BUILTINS, row_name
 from hazardbench.metrics import METRICS
 from hazardbench.report import write_report
@@ -182,3 +184,18 @@ def test_shipped_reports_name_only_what_their_studies_have(name):
 
 def test_the_gate_study_has_every_built_in_that_needs_nothing_else():
     assert {method.use for method in load_study("gate").methods} == set(BUILTINS) - {"glmnet", "r-glmnet"}
+
+
+def test_the_examples_in_the_docs_are_valid(tmp_path):
+    def blocks(page, language):
+        manual = text(Path(__file__).parents[2] / "docs", page)
+        return re.findall(f"```{language}\n(.*?)```", manual, re.DOTALL)
+
+    report, claim, figures = blocks("reports.md", "toml")
+    (tmp_path / "figures.toml").write_text(figures)
+    (tmp_path / "my_metrics.py").write_text(*blocks("metrics.md", "python"))
+    head = 'replicates = 2\npublished = "figures.toml"\n' + blocks("metrics.md", "toml")[0]
+    study = write_study(tmp_path, head + SCENARIO + methods("oracle") + report + claim)
+    run_study(study, tmp_path / "out", jobs=1)
+    assert "Wrong signs" in write_report(tmp_path / "out")
+    assert check(tmp_path / "out", tmp_path / "out" / "summary.csv").cells == 2

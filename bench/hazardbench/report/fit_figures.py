@@ -12,6 +12,8 @@ from hazardbench.report.page import Figure
 from hazardbench.study.report_spec import CalibrationFigure, CoefficientsFigure
 from hazardbench.summary.variables import calibration
 
+_FEWEST = 10
+
 
 def coefficients(findings: Findings, view: CoefficientsFigure) -> Figure:
     """Of the view's first scenario. The true effects are averaged too, so they should not be redrawn."""
@@ -56,7 +58,7 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
 
     chosen = findings.chosen(view)
     bins = {(name, row): calibration(pairs(name, row)) for name, rows in chosen.items() for row in rows}
-    bins = {key: frame for key, frame in bins.items() if len(frame)}
+    bins = {key: frame[frame["count"] >= _FEWEST] for key, frame in bins.items() if len(frame)}
     if not bins:
         raise NothingToShow("its methods give no inclusion probabilities")
     scenarios = list(dict.fromkeys(scenario for scenario, _ in bins))
@@ -66,7 +68,14 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     for (scenario, row), frame in bins.items():
         ax, errors = axes[scenarios.index(scenario)], 1.96 * frame["mcse"]
         ax.errorbar(
-            frame["stated"], frame["share"], errors, lw=0.9, ms=3, label=findings.label(row), **look[row]
+            frame["stated"],
+            frame["share"],
+            errors,
+            ls="",
+            lw=0.8,
+            ms=3,
+            label=findings.label(row),
+            **look[row],
         )
     for ax, scenario in zip(axes, scenarios, strict=True):
         ax.axline((0, 0), slope=1, color=style.GREY, lw=0.7, ls="--", zorder=0)
@@ -75,7 +84,7 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     style.label_edges(axes, "Inclusion probability", "Share with an effect")
     style.legend_below(figure)
     explanation = (
-        "Variables are binned by their probability. Calibrated ones lie on the diagonal, and overconfident "
-        "ones below it. Bars are 95% Monte Carlo intervals."
+        f"Variables are binned by their probability, and bins with at least {_FEWEST} are drawn. Calibrated "
+        "probabilities lie on the diagonal. Bars are 95% Monte Carlo intervals."
     )
     return Figure(view.name, f"{view.caption} {explanation}".strip(), figure)

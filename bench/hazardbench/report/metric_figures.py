@@ -1,6 +1,7 @@
 """Figures of the metrics: lollipops, boxes, trends and trade-offs."""
 
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,18 @@ from hazardbench.study.report_spec import MetricsFigure, ScatterFigure, TrendFig
 from hazardbench.summary.paired import half_width
 
 _INTERVALS = "Means with 95% Monte Carlo intervals."
+_SHARES = ("tpr", "fpr", "fdr", "fdr_pooled", "c_index", "uno_c", "ibs", "censoring")
+"""Their intervals are cut off at 0 and 1."""
 
 
 def _with_intervals(findings: Findings, view: MetricsFigure | TrendFigure | ScatterFigure) -> pd.DataFrame:
     cells = findings.cells(view, [view.x, view.y] if isinstance(view, ScatterFigure) else view.metrics)
     if not cells["n"].any():
         raise NothingToShow("its metrics are undefined in every replicate")
-    return cells.assign(half=half_width(cells))[cells["n"] > 0]
+    half, is_share = half_width(cells), cells["metric"].isin(_SHARES)
+    below = half.clip(upper=cells["mean"].where(is_share)).clip(lower=0)
+    above = half.clip(upper=1 - cells["mean"].where(is_share)).clip(lower=0)
+    return cells.assign(below=below, above=above)[cells["n"] > 0]
 
 
 def _caption(findings: Findings, cells: pd.DataFrame, *sentences: str) -> str:
@@ -38,9 +44,9 @@ def lollipop(findings: Findings, view: MetricsFigure) -> Figure:
     figure, axes = style.panels(len(scale), columns=4, height=0.14 * lines["y"].max() + 0.5, sharey=True)
     for ax, (metric, own) in zip(axes, scale.items(), strict=True):
         part = cells[cells["metric"] == metric]
-        mean, half = part["mean"] * own.factor, part["half"] * own.factor
+        mean, below, above = (part[key] * own.factor for key in ("mean", "below", "above"))
         colours = [look[row]["color"] for row in part["method"]]
-        ax.hlines(part["y"], mean - half, mean + half, colours, lw=1.4)
+        ax.hlines(part["y"], mean - below, mean + above, colours, lw=1.4)
         ax.scatter(mean, part["y"], 12, colours, zorder=3)
         ax.set(xlim=ax.get_xlim(), xlabel=own.title(findings.metric_label(metric)))
         ax.hlines(part["y"], ax.get_xlim()[0], mean, style.GREY, lw=0.4, zorder=0)
@@ -103,7 +109,10 @@ def scatter(findings: Findings, view: ScatterFigure) -> Figure:
     figure, axes = style.panels(count, columns=2 if count == 4 else 3, height=2.3, width=width, sharex=True)
     for ax, (scenario, part) in zip(axes, points.groupby("scenario", sort=False), strict=True):
         for point in part.itertuples():
-            errors = {"xerr": None if view.x == "seconds" else point.half_x, "yerr": point.half_y}
+            errors: dict[str, Any] = {
+                "xerr": None if view.x == "seconds" else [[point.below_x], [point.above_x]],
+                "yerr": [[point.below_y], [point.above_y]],
+            }
             label = findings.label(point.method)
             ax.errorbar(
                 point.mean_x, point.mean_y, **errors, ls="", lw=0.7, label=label, **look[point.method]
@@ -136,8 +145,8 @@ def trend(findings: Findings, view: TrendFigure) -> Figure:
     figure, axes = style.panels(len(scale), columns=2 if len(scale) == 4 else 3, width=width)
     for ax, (metric, own) in zip(axes, scale.items(), strict=True):
         for line, part in cells[cells["metric"] == metric].groupby("line", sort=False):
-            mean, half = part["mean"] * own.factor, part["half"] * own.factor
-            ax.errorbar(part["x"], mean, half, lw=1, elinewidth=0.6, ms=3, label=line, **look[str(line)])
+            mean, errors = part["mean"] * own.factor, part[["below", "above"]].to_numpy().T * own.factor
+            ax.errorbar(part["x"], mean, errors, lw=1, elinewidth=0.6, ms=3, label=line, **look[str(line)])
         ax.set(xlabel=findings.label(view.factor), ylabel=titles[metric])
         ax.grid()
     style.legend_below(figure)

@@ -76,8 +76,11 @@ def read_benchmarks(path: Path | None) -> Benchmarks:
     except ValidationError as error:
         first = error.errors()[0]
         raise UserError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (OSError, ValueError) as error:
-        raise UserError(f"cannot read the published figures in {path}: {error}") from None
+    except ValueError as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from None
+    except OSError as error:
+        hint = "Mend the study's `published` and run it again into the same folder, which keeps its fits."
+        raise UserError(f"cannot read {path}: {error.strerror}. {hint}") from None
 
 
 def verdicts(summary: pd.DataFrame, benchmarks: Benchmarks, sign: Callable[[str], int]) -> pd.DataFrame:
