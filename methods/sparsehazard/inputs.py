@@ -119,7 +119,7 @@ def check_outcome(
 def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
     """X as a finite numeric matrix, not copied if it is one. After a fit, a frame's columns are found by name."""
     if isinstance(X, pd.DataFrame):
-        X = _numeric_frame(X, None if reset else getattr(estimator, "feature_names_in_", None))
+        X = numeric_frame(X, None if reset else getattr(estimator, "feature_names_in_", None))
     try:
         X = validate_data(estimator, X, reset=reset, accept_sparse="csc", ensure_all_finite=False)
     except ValueError as error:
@@ -142,7 +142,7 @@ def _in_range(values: NDArray[np.floating[Any]]) -> bool:
     return float(values.min()) >= -LARGEST_VALUE and float(values.max()) <= LARGEST_VALUE
 
 
-def _numeric_frame(X: pd.DataFrame, names: NDArray[np.object_] | None) -> pd.DataFrame:
+def numeric_frame(X: pd.DataFrame, names: NDArray[np.object_] | None) -> pd.DataFrame:
     if not X.columns.is_unique:
         raise InputError(f"X has more than one column named {X.columns[X.columns.duplicated()][0]!r}")
     if names is not None:

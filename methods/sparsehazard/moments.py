@@ -17,6 +17,10 @@ class Moments:
     sd: Floats
     """Folds by columns, with divisor n. Exactly 0 where a column is constant on a fold's rows."""
 
+    def inverse_sd(self) -> Floats:
+        """What standardises a column, and zeroes a constant one."""
+        return np.divide(1.0, self.sd, out=np.zeros(self.sd.shape), where=self.sd > 0)
+
 
 def column_moments(
     X: Matrix, weight: Floats, order: Indices | None = None, shifted: Matrix | None = None

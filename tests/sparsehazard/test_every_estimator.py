@@ -33,6 +33,8 @@ MODELS = {
     "survemvs": sh.SurvEMVS(**TIGHT),
     "cox-bma": sh.CoxBMA(),
     "weibull": sh.WeibullPH(),
+    "stability": sh.StabilitySelection(),
+    "univariate": sh.UnivariateCox(),
     "cox": sh.CoxPH(),
 }
 MONTE_CARLO = {"cox-bma": 0.05}

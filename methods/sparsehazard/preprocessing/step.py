@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns
-from sparsehazard.inputs import InputError, _numeric_frame, require
+from sparsehazard.inputs import InputError, numeric_frame, require
 
 MISSING_GENOTYPE = -127
 """What bed-reader puts in an int8 matrix for a missing call."""
@@ -21,7 +21,7 @@ class Step(BaseEstimator):
 
     def _read(self, X: Any, *, reset: bool) -> Matrix:
         if isinstance(X, pd.DataFrame):
-            X = _numeric_frame(X, None if reset else getattr(self, "feature_names_in_", None))
+            X = numeric_frame(X, None if reset else getattr(self, "feature_names_in_", None))
         layout = "csc" if self.__sklearn_tags__().input_tags.sparse else False
         try:
             return validate_data(self, X, reset=reset, accept_sparse=layout, ensure_all_finite="allow-nan")

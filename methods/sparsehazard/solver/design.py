@@ -63,7 +63,7 @@ class Design:
             self.screening = padded(p, n, np.float32)
             moments = column_moments(X, weight, self.order, self.screening[:, :n].T)
         self.origin, self.mean, sd = moments.origin, moments.origin + moments.mean[0], moments.sd
-        scale, unit = np.divide(1.0, sd, out=np.zeros(sd.shape), where=sd > 0), 1.0
+        scale, unit = moments.inverse_sd(), 1.0
         if not standardize:
             # Unpenalised columns are free to take any scale, so they take that of the others.
             penalized = layout.column[layout.bounds[1] :]

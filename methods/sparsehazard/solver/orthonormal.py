@@ -17,17 +17,16 @@ class OrthonormalDesign(Design):
         moments = column_moments(X, likelihood.weight[:1])
         self.bases: list[tuple[Indices, Floats]] = []
         mean = moments.origin + moments.mean[0]
-        X, layout = self._narrow(X, layout, mean, moments.sd[0])
+        X, layout = self._narrow(X, layout, mean, moments.inverse_sd()[0])
         super().__init__(X, likelihood, layout, standardize=True, whiten=True, tol=tol)
         self.mean = mean
 
-    def _narrow(self, X: Matrix, layout: Layout, mean: Floats, sd: Floats) -> tuple[Matrix, Layout]:
+    def _narrow(self, X: Matrix, layout: Layout, mean: Floats, inverse_sd: Floats) -> tuple[Matrix, Layout]:
         n = X.shape[0]
         blocks, parts = np.split(layout.column, layout.bounds[1:-1]), [X]
         for g in np.flatnonzero(layout.sizes[1:] > n) + 1:
             columns = blocks[g]
-            scale = np.divide(1, sd[columns], out=np.zeros(columns.size), where=sd[columns] > 0)
-            scale /= np.sqrt(n * columns.size)
+            scale = inverse_sd[columns] / np.sqrt(n * columns.size)
             values = (dense_columns(X, columns) - mean[columns]) * scale
             eigenvalues, vectors = np.linalg.eigh(values @ values.T)
             vectors = vectors[:, eigenvalues > 1e-12 * eigenvalues[-1]] if eigenvalues[-1] > 0 else vectors
