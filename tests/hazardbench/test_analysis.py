@@ -165,6 +165,14 @@ def test_a_time_of_zero_is_set_aside_for_weibull_alone(tmp_path):
     assert len(cohort.y) == 119 and "a time of 0" in cohort.notes[-1]
 
 
+def test_a_weibull_stratum_without_events_has_no_curve(tmp_path):
+    table = patients()
+    table.loc[table["event"].argmin(), "stage"] = "IV"
+    spec = spec_of(tmp_path, table, folds=0, method="survemvs", design=Design(strata="stage"))
+    survival = analyse(spec).trained.model.survival(np.zeros(2), np.array([100]), np.array(["i", "iv"]))
+    assert 0 < survival[0, 0] < 1 and np.isnan(survival[1, 0])
+
+
 def test_four_events_give_four_folds(tmp_path):
     table = patients(n=60).assign(event=[1] * 4 + [0] * 56)
     held_out = analyse(spec_of(tmp_path, table, folds=10)).prevalidation
@@ -177,14 +185,16 @@ def test_four_events_give_four_folds(tmp_path):
         ({"method": "laso"}, "did you mean 'lasso'"),
         ({"method": "forest"}, "in a study only"),
         ({"params": {"rul": 1}}, "did you mean 'rule'"),
+        ({"params": {"unpenalized": [0]}}, "with --adjust"),
+        ({"adjust": "dose"}, "Column 'dose', sample P000: the value is infinite"),
         ({"adjust": "TIME"}, "is the outcome"),
-        ({"adjust": "sample"}, "120 categories"),
+        ({"categorical": "row"}, "120 categories"),
         ({"design": Design(weight="stage")}, "Column 'stage', sample P000: 'I+' is not a plain number"),
     ],
 )
 def test_mistakes_are_named(tmp_path, options, message):
     with pytest.raises(UserError, match=message):
-        analyse(spec_of(tmp_path, patients(), **options))
+        analyse(spec_of(tmp_path, patients().assign(dose=np.inf, row=range(120)), **options))
 
 
 def test_a_bed_file_needs_an_outcome_file():

@@ -124,6 +124,7 @@ def test_repeated_genes_are_averaged_and_sets_find_aliases(load):
         (["id,time,event,G/a,950,1,1/b,3.409,1,2"], "3.409 among whole numbers such as 950"),
         (["id,time,event/a,1,1"], "no column of numbers"),
         (["gene,a,b/G,1,2"], "--outcome"),
+        ([",G/1,5/2,6", "time,event/2,1/1,1"], "no column of sample ids"),
         (["gene,a,b/G,1,2", "id,time,event/x,1,1"], r"No sample id of features.txt \(a, b\)"),
     ],
 )

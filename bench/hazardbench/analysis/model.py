@@ -67,7 +67,8 @@ class WeibullHazard(Stored):
 
 def store_baseline(baseline: StepBaseline | WeibullBaseline) -> StepHazard | WeibullHazard:
     if isinstance(baseline, WeibullBaseline):
-        return WeibullHazard(shape=baseline.shape, strata=dict(baseline.levels))
+        with_events = {name: level for name, level in baseline.levels.items() if level > -np.inf}
+        return WeibullHazard(shape=baseline.shape, strata=with_events)
     return StepHazard(
         strata={name: (at.tolist(), log.tolist()) for name, (at, log) in baseline.steps.items()}
     )

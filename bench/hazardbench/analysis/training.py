@@ -58,6 +58,8 @@ def choose_method(spec: FitSpec) -> Choice:
         raise UserError(f"{spec.method} runs in a study only. `fit` takes {', '.join(METHODS)}.")
     if spec.method not in _ROWS:
         raise UserError(unknown("method", spec.method, _ROWS))
+    if spec.params.keys() & {"groups", "unpenalized"}:
+        raise UserError("Give groups with --groups and unpenalised columns with --adjust, not as parameters.")
     use, suffix = _ROWS[spec.method]
     return Choice(use, suffix, resolve(MethodSpec(name=use, use=use, params=spec.params), Path()))
 

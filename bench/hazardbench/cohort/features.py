@@ -108,15 +108,13 @@ def _quantities(table: pd.DataFrame) -> np.ndarray:
 
 
 def _values(table: pd.DataFrame) -> np.ndarray:
+    """All columns at once. Only a faulty one is looked at alone, so that `numbers` names its cell."""
     for position, dtype in enumerate(table.dtypes):
         if not is_numeric_dtype(dtype):
-            table.isetitem(
-                position, numbers(table.iloc[:, position], ", or leave the column out with --drop")
-            )
+            numbers(table.iloc[:, position], ", or leave the column out with --drop")
     values = table.to_numpy(dtype=float)
-    if np.isinf(values).any():
-        row, column = np.argwhere(np.isinf(values))[0]
-        raise UserError(f"Column {table.columns[column]!r}, row {table.index[row]}: the value is infinite.")
+    for position in np.flatnonzero(np.isinf(values).any(axis=0)).tolist():
+        numbers(table.iloc[:, position])
     return values
 
 

@@ -26,14 +26,17 @@ def read_sources(spec: Sources, named: Sequence[str]) -> tuple[Matrix, pd.DataFr
             exclude = [find_column(table, name) for name in [*named, *spec.drop]]
         except UserError as error:
             raise UserError(f"{error} If it is in another file, name it with --outcome.") from None
-        ids = sample_ids(table if spec.id else table.drop(columns=exclude), spec.id)
+        ids = sample_ids(table.drop(columns=exclude), spec.id)
         matrix = from_columns(table, ids, exclude)
         return matrix, table, pd.Series(matrix.samples, index=table.index, name=ids.name)
 
     clinical = read_table(spec.outcome)
-    known = set().union(*map(patients, _candidates(clinical, spec.id)))
+    others = without_columns(clinical, named)
+    if others.empty:
+        raise UserError(f"{spec.outcome.name} has no column of sample ids to join it by.")
+    known = set().union(*map(patients, _candidates(others, spec.id)))
     matrix = read_features(spec.features, partial(_orient, known=known, spec=spec, named=named))
-    ids, found = _best_ids(clinical, spec.id, patients(matrix.samples))
+    ids, found = _best_ids(others, spec.id, patients(matrix.samples))
     if not found:
         raise UserError(
             f"No sample id of {spec.features.name} ({some(matrix.samples)}) is in {spec.outcome.name} "

@@ -52,8 +52,10 @@ def read_times(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
             f"This file keeps the times of the dead and of the living apart. Name both, in this order: "
             f"--time {gdc[0]} --time {gdc[1]}."
         )
-    times = pd.concat([numbers(table[column]) for column in columns], axis="columns")
-    times = times.bfill(axis="columns").iloc[:, 0].replace([np.inf, -np.inf], np.nan)
+    times = pd.concat(
+        [numbers(table[column].replace([np.inf, -np.inf], np.nan)) for column in columns], axis="columns"
+    )
+    times = times.bfill(axis="columns").iloc[:, 0]
     whole, broken = times[times % 1 == 0], times[times % 1 > 0]
     # Hundreds of days beside 3.409 and 1.222: each cell is a number, and only the column shows the fault.
     if whole.median() >= 100 and broken.between(1, 50).all() and (broken.round(2) != broken).any():

@@ -79,13 +79,19 @@ def is_quantity(column: pd.Series) -> bool:
 
 
 def numbers(column: pd.Series, remedy: str = "") -> pd.Series:
-    """The column as floats, or a message that names its least number-like cell."""
+    """The column as floats, finite or missing, or a message that names its least number-like cell."""
+
+    def place(at: np.intp) -> str:
+        return f"Column {column.name!r}, {column.index.name or 'row'} {column.index[at]}"
+
     if is_numeric_dtype(column):
-        return column.astype(float)
-    text = column.dropna()
-    at = np.sum([text.str.fullmatch(form) for form in (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")], axis=0).argmin()
-    place = f"Column {column.name!r}, {text.index.name or 'row'} {text.index[at]}"
+        values = column.astype(float)
+        if np.isinf(values).any():
+            raise UserError(f"{place(np.isinf(values).argmax())}: the value is infinite.")
+        return values
+    forms = (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")
+    at = np.sum([column.str.fullmatch(form, na=True) for form in forms], axis=0).argmin()
     raise UserError(
-        f"{place}: {text.iloc[at]!r} is not a plain number. "
+        f"{place(at)}: {column.iloc[at]!r} is not a plain number. "
         f"Write numbers with one kind of decimal mark, and without units or thousands separators{remedy}."
     )
