@@ -1,4 +1,3 @@
-import os
 import random
 import shlex
 import signal
@@ -158,10 +157,8 @@ def test_only_what_is_new_is_computed_and_nothing_stale_is_shown(folder, undistu
 
 @posix
 def test_a_run_that_is_killed_or_interrupted_resumes_to_the_same_results(folder, undisturbed):
-    """HAZARDBENCH_KILLS sets how many times it is killed."""
-    kills = int(os.environ.get("HAZARDBENCH_KILLS", "1"))
     study, rng = write_study(folder, STUDY), random.Random(1)
-    for how in [signal.SIGKILL] * kills + [signal.SIGINT]:
+    for how in (signal.SIGKILL, signal.SIGINT):
         goal = stored(folder) + rng.randint(1, 4)
         command = [*HAZARDBENCH, "run", folder / "study.toml", "--out", folder, "--jobs", "2"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
@@ -176,7 +173,7 @@ def test_a_run_that_is_killed_or_interrupted_resumes_to_the_same_results(folder,
         wait_until(lambda workers=workers: all(has_ended(worker.pid) for worker in workers))
     assert run.returncode == 130 and "Finished fits are kept" in said and "Traceback" not in said
     assert 0 < run_study(study, folder, jobs=2) < 240
-    assert len((folder / "calls").read_text()) <= 120 + 2 * (kills + 1)
+    assert len((folder / "calls").read_text()) <= 120 + 4  # Two workers each lose a fit, twice.
     assert_same_results(folder, undisturbed)
 
 
