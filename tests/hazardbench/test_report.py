@@ -63,6 +63,7 @@ figure = [
     { kind = "trend", name = "s-by-n", factor = "n", metrics = ["tpr", "fpr"], together = "Rate" },
 ]
 """
+BOUND = '[[report.claim]]\ntext = "All found"\nmethod = "oracle"\nat_least = 1\nmetrics = ["tpr"]\n'
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +196,8 @@ def test_the_examples_in_the_docs_are_valid(tmp_path):
     (tmp_path / "figures.toml").write_text(figures)
     (tmp_path / "my_metrics.py").write_text(*blocks("metrics.md", "python"))
     head = 'replicates = 2\npublished = "figures.toml"\n' + blocks("metrics.md", "toml")[0]
-    study = write_study(tmp_path, head + SCENARIO + methods("oracle") + report + claim)
+    study = write_study(tmp_path, head + SCENARIO + methods("oracle", "lasso") + report + claim + BOUND)
     run_study(study, tmp_path / "out", jobs=1)
     assert "Wrong signs" in write_report(tmp_path / "out")
-    assert check(tmp_path / "out", tmp_path / "out" / "summary.csv").cells == 2
+    assert check(tmp_path / "out", tmp_path / "out" / "summary.csv").cells == 6
+    assert "| holds |" in text(tmp_path / "out", "tables/claims.md")

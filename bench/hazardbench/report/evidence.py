@@ -86,7 +86,7 @@ def claim_tables(findings: Findings) -> list[Table]:
     cells = pd.concat(parts, ignore_index=True)
     frame = pd.DataFrame(lines, columns=["No.", "Claim", "Verdict", *map(str.capitalize, _OUTCOMES)])
     tables = [Table("claims", "The claims.", frame, note, cells)]
-    doubts = cells[cells["outcome"] != "holds"].assign(z=cells["margin"] / cells["mcse"]).dropna(subset="z")
+    doubts = cells.assign(z=cells["margin"] / cells["mcse"])[cells["outcome"] != "holds"].dropna(subset="z")
     if len(doubts):
         worst = doubts.nsmallest(_SHOWN, "z").sort_values("claim", kind="stable")
         frame = pd.DataFrame(

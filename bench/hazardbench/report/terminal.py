@@ -15,15 +15,13 @@ from hazardbench.report.formats import Table
 from hazardbench.report.tables import metrics_table
 from hazardbench.study.report_spec import MetricsTable
 
-_LINES = 60
+_LINES, _COLUMNS = 60, 5
 _PLAIN = str.maketrans("\u2212\u2013\u2500\u2003\u2800", "---  ")
 
 
 def terminal_text(findings: Findings, page: Path) -> str:
     """The main metrics, the study's own first table of means, and whatever needs attention."""
-    metrics = [
-        name for name in views.headline(findings) if name != "test_pl" or "tpr" not in findings.metrics
-    ]
+    metrics = views.headline(findings)[:_COLUMNS]
     shown = views.first_scenarios(findings, _LINES)
     caption = f"{findings.study.name}.{views.part(findings, shown)}"
     main = MetricsTable(kind="metrics", name="", caption=caption, scenarios=shown, metrics=metrics)

@@ -26,7 +26,7 @@ _MAKERS: dict[str, Callable[[Findings, Any], Block | Sequence[Block]]] = {
     "calibration": fit_figures.calibration_curves,
     "path": path_figure.paths,
 }
-_HEADLINE = ("tpr", "fdr", "l1_error", "c_index", "test_pl", "n_selected", "seconds")
+_HEADLINE = ("tpr", "fdr", "l1_error", "c_index", "n_selected", "test_pl", "seconds")
 _ESTIMATION = ("tpr", "fpr", "fdr", "fdr_pooled", "n_selected", "n_false", "mse", "mae", "l1_error")
 _TABLE_LINES, _FIGURE_LINES, _PANELS, _TRENDS, _FREQUENCIES = 600, 48, 6, 4, 3
 """The standard views show the first scenarios only, so that a large study's page stays small."""
@@ -45,9 +45,9 @@ def make(findings: Findings, views: Iterable[spec.TableSpec | spec.FigureSpec]) 
 
 
 def headline(findings: Findings) -> list[str]:
-    """The metrics that a reader looks at first. A study without the usual ones gets its own."""
-    usual = [name for name in _HEADLINE if name in findings.metrics]
-    return usual if len(usual) > 1 else findings.metrics[: len(_HEADLINE)] or list(_HEADLINE)
+    """The metrics that a reader looks at first: those that the study names, or else the usual ones."""
+    named = findings.study.metrics or _HEADLINE
+    return [name for name in named if name in findings.metrics][: len(_HEADLINE)] or ["seconds"]
 
 
 def first_scenarios(findings: Findings, lines: int) -> list[str]:
@@ -89,7 +89,8 @@ def standard_tables(findings: Findings) -> list[spec.TableSpec]:
                 name="differences",
                 caption=caption,
                 scenarios=shown,
-                metrics=headline(findings)[:5],
+                metrics=[name for name in headline(findings) if findings.sign(name)][:5]
+                or headline(findings),
                 reference=reference,
             )
         )
