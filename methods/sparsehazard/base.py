@@ -94,9 +94,12 @@ class SurvivalModel(BaseEstimator):
 
     def _copy_with(self, attributes: Mapping[str, Any]) -> Self:
         """Another choice from the same fit, as a model of its own."""
-        model = copy.copy(self)
-        vars(model).update(attributes)
-        return model
+        return copy.copy(self)._set(attributes)
+
+    def _set(self, attributes: Mapping[str, Any]) -> Self:
+        for name, value in attributes.items():
+            setattr(self, name, value)
+        return self
 
     def predict(self, X: Any) -> Floats:
         """Risk, (x - training mean) @ coef_: higher means earlier. A frame's columns are matched by name."""

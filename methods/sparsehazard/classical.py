@@ -46,7 +46,7 @@ class ClassicalModel(SurvivalModel):
         moments = column_moments(data.X, outcome.weight[None])
         self.mean_, scale = moments.origin + moments.mean[0], moments.inverse_sd()[0]
         Z = np.ascontiguousarray(((dense_columns(data.X, slice(None)) - self.mean_) * scale)[order].T)
-        start, events = np.append(np.zeros(p), others), outcome.weight @ outcome.event
+        start, events = np.append(np.zeros(p), others), float(outcome.weight @ outcome.event)
         best = maximize(partial(derivatives, Z), start, events, self.tol, self.max_iter)
 
         self.n_iter_, self.violation_, self.log_likelihood_ = best.n_iter, best.last_step, best.value

@@ -46,9 +46,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
     """Refuse anything but a finite number from `low` to `high`."""
-    valid = (
-        isinstance(value, Integral if whole else Real) and low <= float(value) <= high and np.isfinite(value)
-    )
+    valid = isinstance(value, Integral if whole else Real) and low <= float(value) <= min(high, 1e300)
     bounds = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
     require(valid, f"{name} must be a {'whole ' if whole else ''}number {bounds}, not {value!r}")
 

@@ -16,6 +16,7 @@ from numba.extending import is_jitted
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -34,9 +35,7 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     root = Path(configured or platformdirs.user_cache_dir("sparsehazard"))
     numba.config.CACHE_DIR = str(root / _digest(function.__module__))  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-            function
-        )
+        return numba.njit(**_OPTIONS | options)(function)
     finally:
         numba.config.CACHE_DIR = configured  # type: ignore[attr-defined]
 

@@ -95,9 +95,9 @@ def _scatter(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, ou
         start, stop = sets.bounds[s], sets.bounds[s + 1]
         rows, running, total = out[start:stop], sums[start + s + 1 :], 0.0
         for back in range(rows.size):
-            i = np.uint64(rows.size - 1 - back)
-            total += running[i]
-            rows[i] = total
+            last = np.uint64(rows.size - 1 - back)
+            total += running[last]
+            rows[last] = total
         entries, running, total = sets.by_entry[start:stop], late[start + s + 1 :], 0.0
         for i in range(entries.size - 1, -1, -1):
             total += running[i]
@@ -215,7 +215,7 @@ class CoxLikelihood:
         if efron and not opens.all():
             present = share > 0
             count = np.maximum(np.add.reduceat(present, first, axis=1, dtype=np.intp), 1)[:, tie]
-            earlier = np.cumsum(present, axis=1) - present
+            earlier: Indices = np.cumsum(present, axis=1) - present
             fraction = present * (earlier - earlier[:, first][:, tie]) / count
             share = present * np.add.reduceat(share, first, axis=1)[:, tie] / count
 

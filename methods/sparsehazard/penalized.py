@@ -142,7 +142,7 @@ class PenalizedCox(TunedCox):
             rule: self._model_at(step, path, data) | {"lambda_": path.values[step]}
             for rule, step in steps.items()
         }
-        vars(self).update(self._models[self.rule])
+        self._set(self._models[self.rule])
 
     def with_rule(self, rule: str) -> Self:
         """The model that another rule picks from the same path, without fitting again."""

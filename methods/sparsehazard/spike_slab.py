@@ -92,7 +92,7 @@ class GroupSpikeSlabCox(TunedCox):
 
         self._keep_path(path, design.mean)
         step = path.choose()
-        vars(self).update(self._model_at(step, path, data))
+        self._set(self._model_at(step, path, data))
         self.s0_, self.s0_grid_ = path.values[step], np.array(path.values)
         self.inclusion_probability_, self.prior_scale_, self.theta_ = posteriors[self.s0_]
         self.group_names_, self.n_iter_ = groups.names, int(em.solver.state.sweeps.sum())

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns, padded
 from sparsehazard.groups import Layout
@@ -12,9 +11,7 @@ from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.moments import column_moments
 from sparsehazard.penalties import Weights
 from sparsehazard.solver.screening import Singles, dense_products
-
-RIDGE = 1e-8
-"""Added to a block's correlations. Dependent columns then share their effect, and no rank has to be guessed."""
+from sparsehazard.solver.whitening import Whitener, ranks
 
 
 class Columns(NamedTuple):
@@ -88,8 +85,9 @@ class Design:
         )
         self.n_loaded = 0
         self.rank = np.zeros((len(sd), areas.size))
-        if areas.any():
-            self._whiten(weight)
+        self._whitened: list[int] = np.flatnonzero(areas).tolist()
+        if self._whitened:
+            self._whiten(Whitener(weight))
         # A large entry of an inverse root would magnify rounding errors, and so would columns of unequal scale.
         single = tol >= 1e-4 and standardize and np.abs(self.columns.whiten).max(initial=0) < 30
         self.resolution = 1e-7 if single else 1e-13 * unit
@@ -99,32 +97,16 @@ class Design:
         else:
             self.columns = self.columns._replace(pool=padded(1, n, np.float32 if single else np.float64))
 
-    def _whiten(self, weight: Floats) -> None:
-        """Rows that train the same folds form a cell, and each cell's products are formed once."""
-        _, first, cell = np.unique(weight > 0, axis=1, return_index=True, return_inverse=True)
-        rows = np.argsort(cell, kind="stable")
-        share = (weight[:, first] > 0) / weight.sum(axis=1, keepdims=True)
-        root, edges = np.sqrt(weight.max(axis=0))[rows, None], np.cumsum(np.bincount(cell))[:-1]
-        for g in np.flatnonzero(self.columns.whiten_at >= 0):
-            columns = self.layout.column[self.layout.bounds[g] : self.layout.bounds[g + 1]]
-            cells = np.split(self.exact(columns)[rows] * root, edges)
-            gram = np.zeros((len(share), columns.size**2))
-            for at in range(0, len(cells), 16):
-                gram += share[:, at : at + 16] @ np.array([(x.T @ x).ravel() for x in cells[at : at + 16]])
-            gram = gram.reshape(-1, columns.size, columns.size)
-            mean, scale = self.columns.mean[:, columns], self.columns.scale[:, columns] / self.columns.unit
-            gram -= mean[:, :, None] * mean[:, None]
-            gram *= scale[:, :, None]
-            gram *= scale[:, None]
-            gram += RIDGE * np.eye(columns.size)
-            for fold, matrix in enumerate(gram):
-                upper = lapack.dpotrf(matrix.T, overwrite_a=True)[0]
-                self._matrix(g, fold)[:] = inverse = lapack.dtrtri(upper, overwrite_c=True)[0].T
-                self.rank[fold, g] = round(columns.size - RIDGE * np.vdot(inverse, inverse))
+    def _whiten(self, whitener: Whitener) -> None:
+        layout, mean, scale = self.layout, self.columns.mean, self.columns.scale / self.columns.unit
+        for g in self._whitened:
+            columns = layout.column[layout.bounds[g] : layout.bounds[g + 1]]
+            whitener.inverse_roots(self.exact(columns), mean[:, columns], scale[:, columns], self._matrices(g))
+            self.rank[:, g] = ranks(self._matrices(g))
 
-    def _matrix(self, g: int, fold: int) -> Floats:
-        at, size = self.columns.whiten_at[g], self.columns.sizes[g]
-        return self.columns.whiten[fold, at : at + size**2].reshape(size, size)
+    def _matrices(self, g: int) -> Floats:
+        at = self.columns.whiten_at[g]
+        return self.columns.whiten[:, at : at + self.columns.sizes[g] ** 2]
 
     def factors(self, single: Floats | float = 0.0, block: Floats | float = 0.0) -> Weights:
         """Penalty factors for every fold, with zeros for the unpenalised columns."""
@@ -161,10 +143,9 @@ class Design:
 
     def coefficients(self, latent: Floats) -> Floats:
         """The latent coefficients of the fit on all rows, as one log hazard ratio for each column of X."""
-        bounds, whitened = self.layout.bounds, (self.columns.whiten_at >= 0).nonzero()[0]
-        latent = latent.copy() if whitened.size else latent
-        used = np.logical_or.reduceat(latent != 0, bounds[whitened]) if whitened.size else []
-        for g in whitened[used]:
-            block = slice(bounds[g], bounds[g + 1])
-            latent[block] = latent[block] @ self._matrix(g, 0)
+        if self._whitened:
+            latent, bounds = latent.copy(), self.layout.bounds
+            for g in np.compress(np.logical_or.reduceat(latent != 0, bounds[self._whitened]), self._whitened):
+                block = latent[bounds[g] : bounds[g + 1]]
+                block[:] = block @ self._matrices(g)[0].reshape(block.size, block.size)
         return self.layout.sum_copies(latent, self.X.shape[1]) * self.columns.scale[0]

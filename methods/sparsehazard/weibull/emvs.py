@@ -93,7 +93,7 @@ class SurvEMVS(SurvivalModel):
         ridge = em.sigma2[:, 0] * self.v0_path_ * likelihood.rows.events.sum() > 1
         self._bic[ridge & ~ridge.all()] = np.inf
         self._log_binomial = gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1)
-        self.__dict__.update(self._choose(self.tau))
+        self._set(self._choose(self.tau))
 
     def _model_at(self, pair: int, em: EM, data: Data) -> dict[str, Any]:
         """The attributes of one pair's model."""
