@@ -74,6 +74,7 @@ def boxes(findings: Findings, view: MetricsFigure) -> Figure:
             _box(ax, rows.index(row), values, look[row]["color"])
         ax.set_yticks(range(len(rows)), map(findings.label, rows))
         ax.set(xlabel=scale[metric].title(findings.metric_label(metric)), ylim=(len(rows) - 0.4, -0.6))
+        ax.locator_params(axis="x", nbins=5)
         ax.grid(axis="x")
         title = f"({ascii_lowercase[line % 26]}) {findings.label(scenario)}"
         axes[line * len(scale)].set_title(title, loc="left", fontweight="bold")
