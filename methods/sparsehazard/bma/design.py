@@ -1,4 +1,4 @@
-"""X as the sampler reads it: standardised, in single precision, one column after another, in sorted row order."""
+"""X as the sampler reads it: standardised, in single precision, column by column, with its rows sorted."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -51,10 +51,10 @@ def add(columns: Columns, j: int, amount: float, vector: Floats) -> None:
 
 @dataclass(frozen=True)
 class Design:
-    """The candidates, which are the penalised columns that vary, then a whitened basis of the unpenalised ones."""
+    """The candidates (the penalised columns that vary), then a whitened basis of the unpenalised columns."""
 
     vectors: Matrix
-    """Design columns by rows, dense or CSR. Sparse ones are not centred, which the likelihood does not notice."""
+    """Design columns by rows, dense or CSR. Sparse ones are not centred, which changes no likelihood."""
     candidates: Indices
     """The column of X behind each candidate."""
     to_input: sparse.csr_array
@@ -77,7 +77,7 @@ class Design:
 
 def make_design(data: Data, likelihood: CoxLikelihood) -> Design:
     X, order, weight = data.X, likelihood.order, data.outcome.weight
-    # Counting observed with expected events keeps a column's information from vanishing where its score is large.
+    # A column's expected information can vanish where its score is large. Blended with the events, it cannot.
     observed = weight * data.outcome.event
     blend = observed.copy()
     blend[order] -= likelihood.derivatives(likelihood.offset)[1] / 2
@@ -85,7 +85,7 @@ def make_design(data: Data, likelihood: CoxLikelihood) -> Design:
     mean, score = moments.origin + moments.mean[0], moments.mean[1] - moments.mean[2]
     varying = np.flatnonzero(moments.sd[0])
     candidates, fixed = np.setdiff1d(varying, data.unpenalized), np.intersect1d(varying, data.unpenalized)
-    # With columns turned and ranked by their score, their signs and order in X have no say in the random draws.
+    # Once columns are turned and ranked by their score, their signs and order in X have no say in the draws.
     scale = np.copysign(np.where(moments.sd[0] > 0, moments.sd[0], 1.0), score)
     ranking = np.argsort(-(score / scale)[candidates], kind="stable")
     ranked = candidates[ranking]
@@ -110,7 +110,7 @@ def make_design(data: Data, likelihood: CoxLikelihood) -> Design:
 
 
 def _whitening(covariates: Floats, weight: Floats) -> Floats:
-    """Uncorrelated directions of variance 1. They mix well one at a time, however collinear the covariates are."""
+    """Uncorrelated directions of variance 1. These mix well, however collinear the covariates are."""
     variance, axes = np.linalg.eigh(covariates.T * (weight / weight.sum()) @ covariates)
     return axes[:, variance > 1e-10] / np.sqrt(variance[variance > 1e-10])
 

@@ -28,16 +28,16 @@ _CURVES = 64
 class CoxBMA(SurvivalModel):
     """Bayesian model averaging: samples exp(pl(beta)) times a spike-and-slab prior on standardised columns.
 
-    The number of effects, their typical size, and which `groups` hold more than their share are learned with the
-    coefficients. `selected_` marks the columns with an inclusion probability of at least 0.5, or with `fdr` the
-    largest set whose expected false share is at most that.
+    The number of effects, their typical size, and which `groups` hold more than their share are learned with
+    the coefficients. `selected_` marks the columns with an inclusion probability of at least 0.5, or with
+    `fdr` the largest set whose expected false share is at most that.
 
     The chain runs until each probability has a Monte Carlo standard error of at most `tol`, or for `max_iter`
     batches. It has not converged if an error is then above both `tol` and 0.05.
 
-    After a fit: `coef_` (the posterior mean), `coef_draws_` (sparse, draws by columns), `inclusion_probability_` and
-    its `inclusion_error_` (both 0 for constant and unpenalised columns), `group_probability_` (that each of
-    `group_names_` holds an effect) and `n_iter_`.
+    After a fit: `coef_` (the posterior mean), `coef_draws_` (sparse, draws by columns), `n_iter_`,
+    `inclusion_probability_` and its `inclusion_error_` (both 0 for constant and unpenalised columns), and
+    `group_probability_` (that each of `group_names_` holds an effect).
     """
 
     groups: Any = None
@@ -86,7 +86,7 @@ class CoxBMA(SurvivalModel):
         return self._copy_with({"fdr": fdr, "selected_": _select(self.inclusion_probability_, fdr)})
 
     def coef_interval(self, level: float = 0.95) -> Floats:
-        """Equal-tailed credible intervals, as columns by (low, high). They count the models that leave a column out."""
+        """Each column's equal-tailed credible interval, as (low, high). Models without it count as 0."""
         check_is_fitted(self, "coef_")
         check_number("level", level, 0, 1)
         draws, interval = self.coef_draws_.tocsc(), np.zeros((self.coef_.size, 2))

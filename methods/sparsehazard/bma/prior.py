@@ -1,8 +1,8 @@
 """The prior on standardised coefficients, and the Metropolis updates that learn its parameters.
 
-A candidate has an effect with odds  rate * ((1 - focus) / p + focus * covered / n_covered),  where the covered
-columns are those of the enriched groups; with none enriched the odds are rate / p. An effect is drawn from the slab,
-a mixture of two normal humps at -size and +size and one wide normal.
+A candidate has an effect with odds  rate * ((1 - focus) / p + focus * covered / n_covered),  where the
+covered columns are those of the enriched groups; with none enriched the odds are rate / p. An effect is drawn
+from the slab, a mixture of two normal humps at -size and +size and one wide normal.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ HUMP_WIDTH = 0.25
 WIDE_SHARE, WIDE_SD = 0.05, 1.0
 """The wide normal keeps an effect far from the typical size from being missed or shrunk to it."""
 SMALLEST_Z, SIZE_SPAN = 2.5, 1.5
-"""`size` starts at this many standard errors, so that the slab cannot pass for the spike, and ends this much higher."""
+"""`size` is at least this many standard errors, lest the slab pass for the spike, and this is its range."""
 UNPENALIZED_SD = 5.0
 
 RATE, FOCUS, SIZE = range(3)
@@ -34,7 +34,7 @@ class Prior(NamedTuple):
     """The rate, the focus and the size."""
     smallest_size: float
     components: Floats
-    """For each kind of column, the log weight, mean and variance of four normals. The first is the spike at 0."""
+    """For each kind of column, the log weight, mean and variance of four normals. The first is the spike."""
     cover: Indices
     """How many enriched groups hold each candidate."""
     enriched: Mask
@@ -88,7 +88,7 @@ def _tabulate(prior: Prior, n_covered: int) -> None:
 
 @leaf
 def _log_support(rate: float, focus: float, p: int, k: int, n_covered: int, k_covered: int) -> float:
-    """The log probability of one set of k effects, and of log(rate). The rate has density 2 / (1 + rate)^3."""
+    """The log density of one set of k effects and of log(rate). The rate has density 2 / (1 + rate)^3."""
     outside, inside = _odds(rate, focus, p, n_covered)
     present = (k - k_covered) * np.log(outside) + k_covered * np.log(inside)
     total = (p - n_covered) * np.log1p(outside) + n_covered * np.log1p(inside)
@@ -96,13 +96,18 @@ def _log_support(rate: float, focus: float, p: int, k: int, n_covered: int, k_co
 
 
 @leaf
-def _log_slab(effects: Floats, size: float) -> float:
-    total, sd = 0.0, HUMP_WIDTH * size
-    for effect in effects:
-        humps = np.exp(-0.5 * ((effect - size) / sd) ** 2) + np.exp(-0.5 * ((effect + size) / sd) ** 2)
-        wide = np.exp(-0.5 * (effect / WIDE_SD) ** 2)
-        total += np.log((1 - WIDE_SHARE) / 2 * humps / sd + WIDE_SHARE * wide / WIDE_SD + 1e-300)
-    return total
+def log_slab(effect: float, size: float) -> float:
+    """The slab's log density, up to a constant."""
+    sd = HUMP_WIDTH * size
+    humps = np.exp(-0.5 * ((effect - size) / sd) ** 2) + np.exp(-0.5 * ((effect + size) / sd) ** 2)
+    wide = np.exp(-0.5 * (effect / WIDE_SD) ** 2)
+    return np.log((1 - WIDE_SHARE) / 2 * humps / sd + WIDE_SHARE * wide / WIDE_SD + 1e-300)
+
+
+@leaf
+def allows_size(prior: Prior, size: float) -> bool:
+    """Within its range, log(size) is uniform."""
+    return 0 <= size - prior.smallest_size <= SIZE_SPAN
 
 
 @leaf
@@ -127,7 +132,7 @@ def accepts(log_ratio: float, rng: Generator) -> bool:
 
 @leaf
 def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) -> None:
-    """Update each parameter, and the enrichment of some groups drawn from `groups`, given the coefficients."""
+    """Given the coefficients, update each parameter and the enrichment of a few of `groups`."""
     p, n_groups = prior.cover.size, prior.enriched.size
     rate, focus, size = prior.parameters[RATE], prior.parameters[FOCUS], prior.parameters[SIZE]
     k = k_covered = n_covered = n_enriched = 0
@@ -166,7 +171,9 @@ def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) ->
         prior.parameters[RATE] = new_rate
 
     new_size = size * np.exp(reach * HUMP_WIDTH * rng.standard_normal())
-    allowed = 0 <= new_size - prior.smallest_size <= SIZE_SPAN
-    if allowed and accepts(_log_slab(prior.active[:k], new_size) - _log_slab(prior.active[:k], size), rng):
+    log_ratio = 0.0
+    for effect in prior.active[:k]:
+        log_ratio += log_slab(effect, new_size) - log_slab(effect, size)
+    if allows_size(prior, new_size) and accepts(log_ratio, rng):
         prior.parameters[SIZE] = new_size
     _tabulate(prior, n_covered)

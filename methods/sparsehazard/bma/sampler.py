@@ -13,10 +13,12 @@ from sparsehazard.bma.prior import make_prior
 from sparsehazard.bma.schedule import plan_cycle, plan_groups, scan
 from sparsehazard.likelihood import CoxLikelihood
 
-# Cycles, and the gain in pl that is always accepted. Far from the posterior's bulk the quadratic is poor, and the
-# exact rule would refuse the very moves that lead there.
+# Cycles, and the gain in pl that is always accepted. Far from the posterior's bulk the quadratic is poor, and
+# the exact rule would refuse the very moves that lead there.
 _WARM_UP = ((1, 3.0), (1, 3.0), (2, 3.0), (8, np.inf))
-_BATCH_CYCLES = 12
+_BATCH_CYCLES, _SMALL_BATCH_CYCLES = 12, 72
+_BATCH_ENTRIES = 240_000
+"""A small X has cheap cycles, so its batches are lengthened until they scan this many entries."""
 MIN_BATCHES = 16
 
 
@@ -72,10 +74,13 @@ def sample(
     for cycles, sure_gain in _WARM_UP:
         chain.adapt(chain.run(cycles, sure_gain)[0])
 
+    cycles = np.clip(
+        _BATCH_ENTRIES // max(np.prod(design.vectors.shape), 1), _BATCH_CYCLES, _SMALL_BATCH_CYCLES
+    )
     total, squares = np.zeros((2, chain.state.coef.size))
     draws = []
     for count in range(1, max_batches + 1):
-        estimate, drawn = chain.run(_BATCH_CYCLES)
+        estimate, drawn = chain.run(cycles)
         draws.append(drawn)
         total += estimate
         squares += estimate**2

@@ -1,4 +1,4 @@
-"""Which moves make up one cycle of the chain. Any schedule is valid; this one spends them where the effects are."""
+"""The moves of one cycle of the chain. Any schedule is valid; this one spends them where the effects are."""
 
 import numpy as np
 from numpy.random import Generator
@@ -30,7 +30,7 @@ def scan(design: Design) -> np.ndarray:
 def plan_cycle(
     design: Design, likelihood: CoxLikelihood, eta: Floats, probability: Floats, rng: Generator
 ) -> np.ndarray:
-    """A scan, strewn with moves of the likely columns, alone and with their correlates, and with prior updates."""
+    """A scan, strewn with updates of the prior and of the likely columns, alone and with their correlates."""
     effort = _CROWD / max(probability.sum(), _CROWD)
     doubt = np.sqrt(probability * (1 - probability))
     visits = effort * _SINGLE_VISITS * doubt + _CERTAIN_VISITS * probability
@@ -63,7 +63,7 @@ def _information(
 def _pairs(
     design: Design, likelihood: CoxLikelihood, eta: Floats, budget: Floats, appeal: Floats
 ) -> tuple[Indices, Indices, Floats]:
-    """Likely columns, partners that could stand in for them, and their cross information: one entry a visit.
+    """Likely columns, partners that could stand in for them, and their cross information, for each visit.
 
     A column spends up to twice its `budget` on its correlates, most on those that are close and have `appeal`.
     """
