@@ -77,10 +77,13 @@ class Heats:
     def cross_validation(self, model: Any) -> Side:
         """The fastest at its default tolerance, or at a looser one that chooses the fitted `model`."""
         step, too_loose = _chosen_step(model), np.inf
-        eligible = [run for run in self.runs if run.slack == 1 or not run.paths or self._agrees(run, model)]
+        eligible = [run for run in self.runs if run.slack <= 1 or not run.paths or self._agrees(run, model)]
         for heat in eligible:
             if not heat.paths:
-                return self._side(heat, heat.cv_seconds)
+                return replace(
+                    self._side(heat, heat.cv_seconds),
+                    setting=f"{setting(heat)}; scaled from an unfinished fit",
+                )
             if heat.slack >= too_loose:
                 continue
             run = heat
@@ -88,7 +91,7 @@ class Heats:
                 [run] = self.peers.run(heat.peer, self.task, [heat.slack], self.task.budget)
             complete = len(run.paths) > N_FOLDS
             best = optimality.best_step(self.task.data, run.paths[1:]) if complete else step
-            if best == step or heat.slack == 1:
+            if best == step or heat.slack <= 1:
                 default = next((one.seconds[0] for one in self.runs if one.slack == 1 and one.paths), np.nan)
                 scaled = "" if complete else f"; scaled from {len(run.paths)} of {N_FOLDS + 1} fits"
                 return replace(

@@ -35,9 +35,12 @@ def lasso(peers: Peers) -> Iterator[Row]:
         if p == 50_000:
             continue
 
-        coxnet = replace(field, runs=[r for r in field.runs if (r.peer, r.slack) == ("scikit-survival", 1)])
         short = ours(sh.CoxLasso(lambda_min_ratio=0.1))
-        yield row(f"cross-validated lasso against Coxnet, {size}", 10, short, coxnet.cross_validation(whole))
+        for slack, label in {1: "Coxnet", 0.01: "a tighter Coxnet"}.items():
+            coxnet = heats(peers, ["scikit-survival"], replace(task, slacks=(slack,)), optimality.lasso)
+            yield row(
+                f"cross-validated lasso against {label}, {size}", 10, short, coxnet.cross_validation(whole)
+            )
         deep = Task(data, task.grid[0] * np.geomspace(1, 0.01, 100), slacks=(1,))
         adelie = heats(peers, ("adelie", "adelie float32"), deep, optimality.lasso).path()
         within = ours(sh.CoxLasso(lambdas=deep.grid, cv=None, tol=0.01))
@@ -85,7 +88,9 @@ def groups(peers: Peers) -> Iterator[Row]:
 def screening(peers: Peers, p: int = 100_000, sample: int = 2000) -> Iterator[Row]:
     data, model = simulate(SEED, p=p), sh.UnivariateCox()
     few = replace(data, X=data.X[:, :sample])
-    ours = Side(seconds(lambda: model.fit(data.X, data.y)), optimality.univariate(few, model.coef_[:sample]))
+    ours = Side(
+        seconds(lambda: model.fit(data.X, data.y)), optimality.univariate(few, model.marginal_coef_[:sample])
+    )
     peer = NOT_TIMED
     for run in peers.run("survival", Task(few, np.zeros(1)), [1]):
         taken, violation = (

@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import rankdata
 
 from sparsehazard.arrays import Floats, Indices
 from speed.datasets import N_FOLDS, Dataset
@@ -114,7 +115,7 @@ def _write(folder: Path, task: Task, slacks: Sequence[float], budget: float) -> 
     given = {
         "X": data.X.T[column],
         "group": np.repeat(1 + np.arange(len(task.members)), list(map(len, task.members))),
-        "time": data.y["time"],
+        "time": rankdata(data.y["time"], "dense"),  # glmnet refuses a time of 0, and only the order matters
         "event": data.y["event"],
         "folds": data.folds + 1,
         "strata": data.stratum,

@@ -76,7 +76,7 @@ def _run(folder: str, workers: int, replicates: int) -> float:
     return _wall_once(lambda: run_study(spec, folder, jobs=workers, say=lambda _: None))
 
 
-def study(replicates: int = 100) -> Iterator[Row]:
+def study(replicates: int = 200) -> Iterator[Row]:
     for workers in (1, 2):
         # A new process, so that no run finds workers already started.
         with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
