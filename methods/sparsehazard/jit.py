@@ -17,6 +17,9 @@ from numba.extending import is_jitted
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without inlining, a fresh kernel and a cached one would call differently vectorised copies of their callees,
+# and the first run of an installation would differ from later ones in its last digits.
+_OPTIONS["forceinline"] = True
 
 
 @cache
@@ -51,8 +54,8 @@ def leaf(function: Callable[..., Any]) -> Any:
 
 
 def _exact(function: Callable[..., Any]) -> Any:
-    """Compile a scalar function into its callers, with its operations in the order written."""
-    return _compile(function, fastmath={"contract"}, forceinline=True)
+    """Compile a scalar function with its operations in the order written."""
+    return _compile(function, fastmath={"contract"})
 
 
 class _Notice(event.Listener):
