@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
+from cox_cases import simulated
 from hazardbench import plugins
 from hazardbench.errors import UserError
 from hazardbench.methods import BUILTINS, Method, fit_split, method_keys, resolve
+from hazardbench.methods.coxnet import coxnet
 from hazardbench.methods.probing import probe
 from hazardbench.records import Prepared
 from hazardbench.scenarios import make_replicate
@@ -208,3 +210,11 @@ def test_glmnet_agrees_with_the_lasso(name, data, tmp_path):
     rows = fit(spec(name), data, folder=tmp_path)
     np.testing.assert_allclose(rows["min"].coef, fit(CoxLasso, data)[""].coef, atol=0.05)
     assert np.abs(rows["1se"].coef).sum() < np.abs(rows["min"].coef).sum()
+
+
+def test_coxnet_finds_what_our_lasso_finds_when_a_folds_path_starts_late():
+    for seed in range(8):
+        X, y = simulated(seed, n=80, p=30)
+        folds = np.arange(80) % 3
+        ours = CoxLasso(cv=folds, ties="breslow", lambda_min_ratio=0.05, early_stop=False).fit(X, y)
+        np.testing.assert_allclose(coxnet(X, y, folds)["coef"], ours.coef_, atol=0.05)

@@ -1,5 +1,6 @@
 """scikit-survival's Coxnet, tuned on the study's folds, since it has no cross-validation of its own."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,14 @@ def coxnet(
     def path(rows: Any, alphas: Floats | None = None) -> tuple[Floats, Floats]:
         scale = np.where(np.ptp(X[rows], axis=0), X[rows].std(axis=0), 1)
         model = CoxnetSurvivalAnalysis(l1_ratio=l1_ratio, alpha_min_ratio=alpha_min_ratio, alphas=alphas)
-        model.fit((X[rows] - X[rows].mean(axis=0)) / scale, y[rows])
-        return model.alphas_, model.coef_ / scale[:, None]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "all coefficients are zero")
+            model.fit((X[rows] - X[rows].mean(axis=0)) / scale, y[rows])
+        coefs = model.coef_ / scale[:, None]
+        if alphas is not None and not coefs.any() and (rest := alphas[coefs.shape[1] :]).size:
+            # Coxnet takes a few empty models in a row for the end of the path, where it has yet to begin.
+            return alphas, np.hstack([coefs, path(rows, rest)[1]])
+        return model.alphas_, coefs
 
     def gain(risk: Floats, rows: Any) -> float:
         return partial_likelihood(y, risk, ties="breslow") - partial_likelihood(
@@ -29,5 +36,5 @@ def coxnet(
     alphas, coefs = path(slice(None))
     trainings = [folds != fold for fold in np.unique(folds)]
     gains = [[gain(risk, rows) for risk in (X @ path(rows, alphas)[1]).T] for rows in trainings]
-    # A fold's path may end early, and zip keeps the points that all have.
+    # A fold's path may saturate early, and zip keeps the points that all have.
     return {"coef": coefs[:, np.argmax([sum(point) for point in zip(*gains, strict=False)])]}

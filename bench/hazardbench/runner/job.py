@@ -121,7 +121,7 @@ def score(job: Job, replicate: Replicate) -> Outcome:
         for name in fits[0].extras:
             combine: Callable[[list[float]], float] = sum if name == "seconds" else fmean
             values.setdefault(name, combine([one.extras[name] for one in fits if name in one.extras]))
-        # The last digits differ between processors, and between a fresh kernel and a cached one.
+        # The last digits differ between processors.
         values = {name: float(f"{value:.10g}") for name, value in values.items()}
         scores[suffix] = (OK if all(one.converged for one in fits) else NOT_CONVERGED, values)
     if all(status == OK for status, _ in scores.values()):
