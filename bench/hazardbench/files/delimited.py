@@ -52,6 +52,7 @@ def _parse(path: Path, names: Sequence[str], separator: str, marks: Marks, **ext
         return "error" if row.text.strip(f"{separator} \t\x1a") and not row.text.startswith("#") else "skip"
 
     read = arrow_csv.ReadOptions(column_names=[str(position) for position in range(len(names))], **extent)
+    read.use_threads = pa.cpu_count() > 1
     parse = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
     text = {str(position): pa.string() for position, name in enumerate(names) if is_identifier(name)}
     convert = arrow_csv.ConvertOptions(column_types=text, null_values=MISSING, decimal_point=marks.decimal)
