@@ -28,9 +28,7 @@ class OutputFolder:
         """
         path = self.root / name
         if name not in self._ours and (path.exists() or path.is_symlink()):
-            raise UserError(
-                f"{path} exists and hazardbench did not write it. Move it, or use another folder."
-            )
+            raise UserError(f"{path} exists and hazardbench did not write it. Move it, or use another folder.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             if name not in self._ours:

@@ -119,20 +119,13 @@ class SurvivalModel(BaseEstimator):
             risk += check_vector("offset", offset, risk.size)
         times = check_vector("times", times, low=0)
         labels = check_strata(strata, risk.size)
-        names, stratum = np.unique(
-            [NO_STRATUM] * risk.size if labels is None else labels, return_inverse=True
-        )
+        names, stratum = np.unique([NO_STRATUM] * risk.size if labels is None else labels, return_inverse=True)
         log_cumulative = np.array([self.baseline_.log_cumulative(times, str(name)) for name in names])
         with np.errstate(over="ignore"):
             return np.exp(-np.exp(log_cumulative[stratum] + risk[:, None]))
 
     def predict_survival_function(
-        self,
-        X: Any,
-        return_array: bool = False,
-        *,
-        strata: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
+        self, X: Any, return_array: bool = False, *, strata: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> NDArray[Any]:
         """One scikit-survival StepFunction a row, or with `return_array` their values at `unique_times_`."""
         from sksurv.functions import StepFunction

@@ -29,9 +29,7 @@ class StepBaseline:
         if stratum not in self.steps:
             require(stratum != NO_STRATUM, "the model is stratified: survival needs each row's stratum")
             require(NO_STRATUM not in self.steps, "the model was fitted without strata")
-        require(
-            stratum in self.steps, f"stratum {stratum!r} was not among those fitted: {list(self.steps)[:10]}"
-        )
+        require(stratum in self.steps, f"stratum {stratum!r} was not among those fitted: {list(self.steps)[:10]}")
         at, values = self.steps[stratum]
         return np.r_[-np.inf, values][np.searchsorted(at, times, side="right")]
 

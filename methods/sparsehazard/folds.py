@@ -48,8 +48,7 @@ def training_masks(
         sorted_event[place] = event
         rng = np.random.default_rng(random_state)
         partitions = [
-            make_folds(sorted_event, int(cv), stratify=stratify, random_state=rng)[place]
-            for _ in range(repeats)
+            make_folds(sorted_event, int(cv), stratify=stratify, random_state=rng)[place] for _ in range(repeats)
         ]
     elif hasattr(cv, "split") and not isinstance(cv, str):
         splits = cv.split(np.empty((n, 0)), event)
@@ -60,8 +59,6 @@ def training_masks(
             return np.vstack([everyone, training[usable]])
         partitions = [_merge_eventless(training.argmin(axis=0), event)]
     else:
-        require(
-            np.shape(cv) == (n,), f"cv must be a number of folds, a splitter, or a fold id for all {n} rows"
-        )
+        require(np.shape(cv) == (n,), f"cv must be a number of folds, a splitter, or a fold id for all {n} rows")
         partitions = [_merge_eventless(np.asarray(cv), event)]
     return np.vstack([everyone, *(ids != np.arange(ids.max() + 1)[:, None] for ids in partitions)])

@@ -48,9 +48,7 @@ def make_layout(data: Data, groups: Any = None) -> Layout:
     penalized[data.unpenalized] = False
     members: dict[Hashable, Indices] = {}
     if isinstance(groups, Mapping):
-        members = {
-            name: find_columns(f"group {name!r}", items, p, data.names) for name, items in groups.items()
-        }
+        members = {name: find_columns(f"group {name!r}", items, p, data.names) for name, items in groups.items()}
     elif groups is not None:
         if isinstance(groups, pd.Series) and data.names is not None and data.names.isin(groups.index).all():
             groups = groups[data.names]

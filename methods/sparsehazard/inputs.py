@@ -58,9 +58,7 @@ def check_vector(name: str, values: ArrayLike, length: int | None = None, low: f
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}") from None
     wanted = max(vector.size, 1) if length is None else length
-    require(
-        vector.shape == (wanted,), f"{name} must be a vector of length {wanted}, not of shape {vector.shape}"
-    )
+    require(vector.shape == (wanted,), f"{name} must be a vector of length {wanted}, not of shape {vector.shape}")
     bad = ~np.isfinite(vector) | (vector < low)
     if bad.any():
         rule = "finite" if low == -np.inf else f"finite and at least {low:g}"
@@ -101,9 +99,7 @@ def check_outcome(
     outcome = Outcome(
         event=event.astype(bool),
         time=check_vector("time", time, n, low=0),
-        weight=np.ones(n)
-        if sample_weight is None
-        else check_vector("sample_weight", sample_weight, n, low=0),
+        weight=np.ones(n) if sample_weight is None else check_vector("sample_weight", sample_weight, n, low=0),
         strata=check_strata(strata, n),
         entry=None if entry is None else check_vector("entry", entry, n),
         offset=np.zeros(n) if offset is None else check_vector("offset", offset, n),
@@ -145,9 +141,7 @@ def numeric_frame(X: pd.DataFrame, names: NDArray[np.object_] | None) -> pd.Data
         raise InputError(f"X has more than one column named {X.columns[X.columns.duplicated()][0]!r}")
     if names is not None:
         missing = names[X.columns.get_indexer(names) < 0]
-        require(
-            not missing.size, f"X lacks {missing.size} of the fitted columns, such as {list(missing[:5])}"
-        )
+        require(not missing.size, f"X lacks {missing.size} of the fitted columns, such as {list(missing[:5])}")
         X = X[names]
     for dtype in set(X.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
@@ -175,7 +169,5 @@ def find_columns(what: str, wanted: Any, n_columns: int, names: pd.Index | None)
         found = names.get_indexer(items)
     unknown = (found < 0) | (found >= n_columns)
     if unknown.any():
-        raise InputError(
-            f"{what} holds {given[unknown][0].item()!r}, which is none of X's {n_columns} columns"
-        )
+        raise InputError(f"{what} holds {given[unknown][0].item()!r}, which is none of X's {n_columns} columns")
     return np.unique(found)

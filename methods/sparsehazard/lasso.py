@@ -74,9 +74,7 @@ class CoxAdaptiveLasso(CoxLasso):
         require(self.cv is not None, "the adaptive lasso tunes its first stage, so cv cannot be None")
         design, form, factors = super()._penalty(data, likelihood)
         first = Solver(likelihood, design, form, factors, self.tol, self.max_iter)
-        path = follow_path(
-            first, first.lambda_max * np.geomspace(1, 0.01, 100), complete=False, early_stop=True
-        )
+        path = follow_path(first, first.lambda_max * np.geomspace(1, 0.01, 100), complete=False, early_stop=True)
         first.solve(path.values[path.choose()])
         size = np.abs(first.state.coef) * (factors.single > 0)
         weight = np.divide(size[0].max() or 1.0, size, out=np.full(size.shape, 1e30), where=size > 0)

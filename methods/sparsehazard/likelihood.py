@@ -186,9 +186,7 @@ class CoxLikelihood:
     `training` has one mask of rows for each fold, in the input's order. By default there is one, of all rows.
     """
 
-    def __init__(
-        self, outcome: Outcome, ties: str = "efron", training: NDArray[np.bool_] | None = None
-    ) -> None:
+    def __init__(self, outcome: Outcome, ties: str = "efron", training: NDArray[np.bool_] | None = None) -> None:
         check_choice("ties", ties, ("efron", "breslow"))
         n = outcome.time.size
         self.outcome = outcome
@@ -231,9 +229,7 @@ class CoxLikelihood:
         bounds = np.searchsorted(stratum, np.arange(stratum[-1] + 2))
         positions = (bounds, by_entry, rows, before, before + np.bincount(tie)[tie], waiting)
         values = (weight, weight * event, share, fraction)
-        fields: list[Any] = [x.astype(np.uint32) for x in positions] + [
-            np.ascontiguousarray(x) for x in values
-        ]
+        fields: list[Any] = [x.astype(np.uint32) for x in positions] + [np.ascontiguousarray(x) for x in values]
         return RiskSets(*fields, float(floor))  # type: ignore[call-arg]
 
     def new_scratch(self) -> Scratch:
@@ -242,9 +238,7 @@ class CoxLikelihood:
         lengths = [n] * 3 + [n + self.sets.bounds.size] * 2 + [n_events] * 5
         return Scratch(*(row[:length] for row, length in zip(padded(10, max(lengths)), lengths, strict=True)))
 
-    def derivatives(
-        self, eta: Floats, vectors: Floats | None = None, fold: int = 0
-    ) -> tuple[float, Floats, Floats]:
+    def derivatives(self, eta: Floats, vectors: Floats | None = None, fold: int = 0) -> tuple[float, Floats, Floats]:
         """pl, its gradient in eta, and the information times each row of `vectors`. `eta` holds any offset."""
         vectors = np.empty((0, eta.size)) if vectors is None else np.ascontiguousarray(vectors)
         expected, products = np.empty(eta.size), np.empty(vectors.shape)

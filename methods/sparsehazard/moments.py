@@ -22,9 +22,7 @@ class Moments:
         return np.divide(1.0, self.sd, out=np.zeros(self.sd.shape), where=self.sd > 0)
 
 
-def column_moments(
-    X: Matrix, weight: Floats, order: Indices | None = None, shifted: Matrix | None = None
-) -> Moments:
+def column_moments(X: Matrix, weight: Floats, order: Indices | None = None, shifted: Matrix | None = None) -> Moments:
     """Moments under each row of `weight`.
 
     A dense X may be read with its rows in another `order`, which is then that of `weight` too, and be written to

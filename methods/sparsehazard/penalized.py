@@ -139,8 +139,7 @@ class PenalizedCox(TunedCox):
         self.lambdas_, self.n_iter_ = np.array(path.values), int(solver.state.sweeps.sum())
         steps = {rule: path.choose(rule) for rule in RULES}
         self._models = {
-            rule: self._model_at(step, path, data) | {"lambda_": path.values[step]}
-            for rule, step in steps.items()
+            rule: self._model_at(step, path, data) | {"lambda_": path.values[step]} for rule, step in steps.items()
         }
         self._set(self._models[self.rule])
 

@@ -43,9 +43,7 @@ class Screening:
 
 
 @leaf
-def _add_row(
-    x: Floats, z: Floats, offset: float, weight: float, coef: Floats, risk: Floats, sums: Floats
-) -> None:
+def _add_row(x: Floats, z: Floats, offset: float, weight: float, coef: Floats, risk: Floats, sums: Floats) -> None:
     """Add weight * exp(eta) * u u' to the lower triangle of each lane's `sums`, where u = (1, z, x)."""
     last, lanes = z.size + 1, x.size  # risk[0] will hold weight * exp(eta), and risk[1] that times x
     for j in range(lanes):
@@ -106,9 +104,7 @@ def _walk(sets: RiskSets, offset: Floats, Z: Floats, X: Floats, coef: Floats, wo
             before, through = sets.before[e] - s, sets.through[e] - s
             is_tied = through - before > 1
             for i in range(row, through):
-                _add_row(
-                    X[i], Z[i], offset[i], weight[i], coef, scratch, tied if is_tied and i >= before else sums
-                )
+                _add_row(X[i], Z[i], offset[i], weight[i], coef, scratch, tied if is_tied and i >= before else sums)
             row = through
             while sets.waiting.size and gone < sets.waiting[e] - s:
                 i = sets.by_entry[gone]
@@ -170,9 +166,7 @@ def _fit_block(likelihood: CoxLikelihood, Z: Floats, X: Floats, start: Floats) -
     return coef + step * converged, np.array([error, np.maximum(2 * (value - null), 0), score, converged])
 
 
-def screen(
-    likelihood: CoxLikelihood, covariates: Floats, read: Callable[[slice], Floats], n_columns: int
-) -> Screening:
+def screen(likelihood: CoxLikelihood, covariates: Floats, read: Callable[[slice], Floats], n_columns: int) -> Screening:
     """Fit each column beside the covariates, which are fitted anew each time. `read` gives some columns."""
 
     def arranged(values: Floats) -> Floats:

@@ -55,10 +55,7 @@ class GroupSpikeSlabCox(TunedCox):
 
     def _grid(self) -> Floats:
         grid = PAPER_GRID if self.s0 is None else np.unique(check_vector("s0", self.s0, low=1e-12))
-        require(
-            grid[-1] <= self.s1,
-            f"s0 reaches {grid[-1]:g}, above s1 = {self.s1:g}: the spike must be narrower",
-        )
+        require(grid[-1] <= self.s1, f"s0 reaches {grid[-1]:g}, above s1 = {self.s1:g}: the spike must be narrower")
         return grid
 
     def _start(self, p: int) -> Floats | str:

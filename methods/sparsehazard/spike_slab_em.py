@@ -46,7 +46,9 @@ class Posterior(NamedTuple):
 
 
 @leaf
-def _expect(prior: Prior, s0: float, groups: Membership, coef: Floats, now: Posterior, fold: int, owned: Indices) -> None:
+def _expect(
+    prior: Prior, s0: float, groups: Membership, coef: Floats, now: Posterior, fold: int, owned: Indices
+) -> None:
     """One fold's E-step (7) and update of theta (11). `owned` is working memory."""
     theta, inclusion, owner = now.theta[fold], now.inclusion[fold], now.owner[fold]
     for j in range(owner.size):

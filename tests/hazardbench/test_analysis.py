@@ -75,9 +75,7 @@ def test_categories_join_across_case_and_rare_ones_join_the_reference():
 
 def test_every_option_reaches_the_likelihood(tmp_path):
     rng = np.random.default_rng(1)
-    table = patients().assign(
-        w=rng.uniform(0.5, 2, 120), o=rng.normal(size=120), start=rng.uniform(0, 200, 120)
-    )
+    table = patients().assign(w=rng.uniform(0.5, 2, 120), o=rng.normal(size=120), start=rng.uniform(0, 200, 120))
     design = Design(strata="stage", entry="start", weight="w", offset="o")
     analysis = analyse(spec_of(tmp_path, table, adjust="age", design=design, params={"lambdas": [0.02]}))
     table = table[table["start"] < table["time"]]

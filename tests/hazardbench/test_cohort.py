@@ -53,9 +53,7 @@ def test_numbered_patients_are_not_taken_for_entrez_ids(load):
 def test_barcodes_meet_patients_and_only_a_first_tumour_is_fitted(load):
     header = "gene,TCGA.AA.0001.11A,TCGA.AA.0001.06A,TCGA.AA.0001.01A.01R,TCGA.AA.0002.11A,TCGA.AA.0003.01B"
     clinical = "sample,time,event,site/TCGA-AA-0001-11,5,1,normal/TCGA-AA-0001-01,5,1,tumour/"
-    cohort = load(
-        header + "/G,1,2,3,4,5", clinical + "TCGA-AA-0002,6,1,x/tcga-aa-0003,7,0,y", columns=["site"]
-    )
+    cohort = load(header + "/G,1,2,3,4,5", clinical + "TCGA-AA-0002,6,1,x/tcga-aa-0003,7,0,y", columns=["site"])
     assert cohort.X.tolist() == [[3], [5]] and cohort.normal.tolist() == [[1], [4]]
     assert cohort.clinical["site"].tolist() == ["tumour", "y"]
     assert "Set aside further samples of a patient (1): TCGA.AA.0001.06A." in cohort.notes

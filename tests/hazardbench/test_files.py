@@ -30,8 +30,7 @@ SPELLINGS = {
     "placeholders": CLEAN.replace("II,", "II,'--").replace(",,", ",[Not Available],"),
     "grouped thousands": CLEAN.replace("1336", '"1,336"').replace("1961.25", '"1,961.25"'),
     "a true minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
-    "write.table": '"time" "stage" "TP53"\n"007" 1336 "Stage I" -1.5\n'
-    '"008" 20 "Stage II" NA\n"009" 365 NA 1961.25',
+    "write.table": '"time" "stage" "TP53"\n"007" 1336 "Stage I" -1.5\n"008" 20 "Stage II" NA\n"009" 365 NA 1961.25',
 }
 
 

@@ -71,9 +71,7 @@ def test_the_examples_of_the_docs(run, tmp_path):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_is_stored_without_loss(tmp_path, method):
     (tmp_path / "sets.gmt").write_text("A\t\tG0\tG2\nB\t\tG1\tG2\n")
-    spec = spec_of(
-        tmp_path, patients(p=6), method=method, groups=tmp_path / "sets.gmt", adjust="age", folds=0
-    )
+    spec = spec_of(tmp_path, patients(p=6), method=method, groups=tmp_path / "sets.gmt", adjust="age", folds=0)
     analysis = analyse(spec)
     (tmp_path / "model.json").write_text(analysis.trained.model.model_dump_json())
     table = predict(read_model(tmp_path), spec, [400]).table
@@ -120,10 +118,7 @@ def test_no_foreign_file_is_overwritten_and_a_failed_fit_loses_nothing(run):
     assert run(f"{FIT} --folds 0")[0] == 0
     stored = Path("model/model.json").read_text()
     assert run(f"{FIT} --adjust absent")[0] == 2
-    assert (
-        run("predict model expression.tsv --outcome clinical.tsv --time time --event event --out model")[0]
-        == 2
-    )
+    assert run("predict model expression.tsv --outcome clinical.tsv --time time --event event --out model")[0] == 2
     assert Path("model/model.json").read_text() == stored
     Path("coefficients.csv").write_text("mine")
     assert run(f"{FIT} --out .")[0] == 2 and Path("coefficients.csv").read_text() == "mine"
@@ -134,9 +129,7 @@ def test_a_model_of_format_1_still_scores(tmp_path):
     for kind, expected in json.loads((FIXTURES / "model-format-1.scores.json").read_text()).items():
         model = read_model(FIXTURES / f"model-format-1.{kind}.json")
         prediction = predict(model, Sources(features=tmp_path / "new.csv"), [365])
-        assert prediction.table.iloc[:, 1:].to_numpy() == pytest.approx(
-            np.array(expected, float), nan_ok=True
-        )
+        assert prediction.table.iloc[:, 1:].to_numpy() == pytest.approx(np.array(expected, float), nan_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -158,9 +151,7 @@ def data():
 
 
 def test_the_four_exports_of_r_give_identical_coefficients(data):
-    specs = [
-        FitSpec(features=f, time="OS", event="status", folds=0) for f in data.glob("formats/r/ov_write_*")
-    ]
+    specs = [FitSpec(features=f, time="OS", event="status", folds=0) for f in data.glob("formats/r/ov_write_*")]
     estimators = [analyse(spec).trained.estimator for spec in specs]
     assert len(estimators) == 4 and estimators[0].coef_path_.any()
     assert all(np.array_equal(one.coef_path_, estimators[0].coef_path_) for one in estimators)

@@ -29,9 +29,7 @@ def against_baseline(folder, summary, baseline=BASELINE):
 
 def changed(metric, **numbers):
     summary = BASELINE.copy()
-    summary.loc[(summary["method"] == "=a") & (summary["metric"] == metric), list(numbers)] = list(
-        numbers.values()
-    )
+    summary.loc[(summary["method"] == "=a") & (summary["metric"] == metric), list(numbers)] = list(numbers.values())
     return summary
 
 
@@ -61,8 +59,7 @@ def test_what_passes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("status", "failed", "passes"),
-    [("not-converged", 2, True), ("not-converged", 15, False), ("error", 1, False)],
+    ("status", "failed", "passes"), [("not-converged", 2, True), ("not-converged", 15, False), ("error", 1, False)]
 )
 def test_only_failing_to_converge_may_rise_by_chance(tmp_path, status, failed, passes):
     results = pd.DataFrame({"scenario": "s", "replicate": range(failed), "method": "=a", "status": status})
@@ -99,9 +96,7 @@ def test_false_alarms_are_rare_over_many_skewed_cells():
 
     def rerun():
         values = rng.exponential(size=(100, 30))
-        return pd.DataFrame(
-            {"mean": values.mean(1), "sd": values.std(1, ddof=1), "n": 30, "failed": 0}, index
-        )
+        return pd.DataFrame({"mean": values.mean(1), "sd": values.std(1, ddof=1), "n": 30, "failed": 0}, index)
 
     assert np.mean([not compare(rerun(), rerun(), lambda _: -1, {}) for _ in range(60)]) <= 0.05
 
@@ -142,9 +137,7 @@ def test_three_planted_defects_are_caught_and_a_new_seed_is_not(tmp_path):
     def run(name, seed, *parts):
         run_study(write_study(tmp_path, STUDY.format(*parts), f"seed={seed}"), tmp_path / name, jobs=1)
         table = read_results(tmp_path / name).table
-        OutputFolder(tmp_path / name).write_csv(
-            "summary.csv", summarise(table, replicate_values(table)).reset_index()
-        )
+        OutputFolder(tmp_path / name).write_csv("summary.csv", summarise(table, replicate_values(table)).reset_index())
         return check(tmp_path / name, tmp_path / "baseline" / "summary.csv")
 
     sound = ("sparsehazard:CoxLasso", "sparsehazard:CoxLasso", "")

@@ -32,9 +32,7 @@ def data(tmp_path):
 def fit(method, data, curves=False, folder=None):
     if isinstance(method, MethodSpec):
         method = resolve(method, folder)
-    return fit_split(
-        method if isinstance(method, Method) else Method(method), data, data.splits[0], 1, curves
-    )
+    return fit_split(method if isinstance(method, Method) else Method(method), data, data.splits[0], 1, curves)
 
 
 def spec(use, **fields):
@@ -59,9 +57,7 @@ def test_the_lasso_is_tuned_on_the_splits_folds_and_coxnet_agrees(data, tmp_path
 def test_attributes_are_recorded_and_groups_can_be_withheld(data, tmp_path):
     split = data.splits[0]
     direct = GroupSpikeSlabCox(s0=0.05, cv=None).fit(data.X[split.train], data.y[split.train])
-    method = spec(
-        "gsslasso", params={"s0": 0.05, "groups": False, "cv": False}, record=["s0", "prior_scale[5]"]
-    )
+    method = spec("gsslasso", params={"s0": 0.05, "groups": False, "cv": False}, record=["s0", "prior_scale[5]"])
     extras = fit(method, data, folder=tmp_path)[""].extras
     assert extras == pytest.approx({"s0": 0.05, "prior_scale[5]": direct.prior_scale_[4]})
 
@@ -137,9 +133,7 @@ def test_a_wrong_answer_is_named(data, answer, message):
     ],
 )
 def test_the_plug_in_check_points_out_faults(tmp_path, answer, finding):
-    (tmp_path / f"{tmp_path.name}.py").write_text(
-        f"import numpy as np\ndef f(X_test, truth): return {answer}"
-    )
+    (tmp_path / f"{tmp_path.name}.py").write_text(f"import numpy as np\ndef f(X_test, truth): return {answer}")
     [found] = probe(spec(f"{tmp_path.name}:f"), tmp_path)
     assert finding in found
 
@@ -188,9 +182,7 @@ def test_r_gets_values_as_data_and_counts_from_one(data, tmp_path):
         "}\n"
         "g <- function() stop('no luck')\n"
     )
-    result = fit(
-        spec("m.R:f", params={"text": '"); stop(1) #', "flags": [True, False]}), data, folder=tmp_path
-    )[""]
+    result = fit(spec("m.R:f", params={"text": '"); stop(1) #', "flags": [True, False]}), data, folder=tmp_path)[""]
     assert np.array_equal(result.risk, data.X[60:, 1]) and np.array_equal(result.coef, data.X[2])
     with pytest.raises(RuntimeError, match="no luck"):
         fit(spec("m.R:g"), data, folder=tmp_path)
@@ -201,8 +193,7 @@ def test_r_gets_values_as_data_and_counts_from_one(data, tmp_path):
     [
         pytest.param("r-glmnet", marks=needs_r),
         pytest.param(
-            "glmnet",
-            marks=pytest.mark.skipif(not importlib.util.find_spec("glmnet"), reason="needs the glmnet extra"),
+            "glmnet", marks=pytest.mark.skipif(not importlib.util.find_spec("glmnet"), reason="needs the glmnet extra")
         ),
     ],
 )

@@ -48,10 +48,7 @@ def test_a_metric_applies_only_where_its_parts_are():
 
 def test_the_pooled_fdr_brings_its_counts():
     data = replicate(ROWS, truth=np.ones(5))
-    assert set(evaluate(data, [Fit(selected=np.ones(5, dtype=bool))], ["fdr_pooled"])) == {
-        "n_false",
-        "n_selected",
-    }
+    assert set(evaluate(data, [Fit(selected=np.ones(5, dtype=bool))], ["fdr_pooled"])) == {"n_false", "n_selected"}
 
 
 def test_prediction_against_reference_values():
@@ -94,9 +91,7 @@ def test_the_brier_score_of_knowing_all_and_nothing(guess, score):
     times = np.array([0.5, 1.5, 3.5, 5.5, 20])  # the first and the last lie outside the follow-up
     survival = (TIME[:, None] > times) * 1.0 if guess is None else np.full((12, 5), guess)
     data = replicate(ROWS, event=np.ones(12, dtype=bool))
-    assert evaluate(data, [Fit(survival=survival, survival_times=times)], ["ibs"])["ibs"] == pytest.approx(
-        score
-    )
+    assert evaluate(data, [Fit(survival=survival, survival_times=times)], ["ibs"])["ibs"] == pytest.approx(score)
 
 
 def test_metrics_plug_in_by_import_path(tmp_path):

@@ -36,10 +36,7 @@ def test_a_table_that_is_no_longer_made_goes_and_foreign_files_stay(tmp_path):
 
 def test_names_stay_text_in_a_spreadsheet_and_come_back(tmp_path):
     OutputFolder(tmp_path).write_csv("t.csv", TABLE.frame.astype({"=name": "category"}))
-    assert (tmp_path / "t.csv").read_text(encoding="utf-8").splitlines()[:3:2] == [
-        "'=name,value",
-        "'=1+1,-1.5",
-    ]
+    assert (tmp_path / "t.csv").read_text(encoding="utf-8").splitlines()[:3:2] == ["'=name,value", "'=1+1,-1.5"]
     assert list(read_csv(tmp_path / "t.csv").iloc[:, 0]) == NAMES
 
 
@@ -61,9 +58,7 @@ def test_names_stay_text_in_the_page_and_in_file_names(tmp_path):
 @pytest.mark.parametrize("name", ["table", "paper"])
 def test_latex_compiles_alone_and_inside_a_bare_paper(tmp_path, name):
     frame = pd.concat([TABLE.frame] * 10).set_axis(pd.MultiIndex.from_product([["a&b"], ["=x", "_"]]), axis=1)
-    (tmp_path / "table.tex").write_text(
-        to_latex(Table("", TABLE.caption, frame, TABLE.note)), encoding="utf-8"
-    )
+    (tmp_path / "table.tex").write_text(to_latex(Table("", TABLE.caption, frame, TABLE.note)), encoding="utf-8")
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\begin{document}\input{table}\input{table}\typeout{went on}\end{document}"
     )

@@ -72,9 +72,7 @@ def out(tmp_path_factory):
     (folder / "report_plugin.py").write_text(PLUGIN)
     (folder / "published.toml").write_text(PUBLISHED)
     head = 'replicates = 6\nreference = "oracle"\npublished = "published.toml"\n'
-    uses = methods(
-        "lasso", "survemvs", "oracle", "empty-model", "report_plugin:flaky", "report_plugin:broken"
-    )
+    uses = methods("lasso", "survemvs", "oracle", "empty-model", "report_plugin:flaky", "report_plugin:broken")
     study = write_study(folder, head + SCENARIO + "vary = { n = [60, 90] }\n" + uses + REPORT)
     run_study(study, folder / "out", jobs=1)
     (folder / "out" / "terminal").write_text(write_report(folder / "out"), encoding="utf-8")
@@ -87,9 +85,7 @@ def text(out, name):
 
 def test_the_summary_follows_from_the_results(out):
     assert text(out, "results.csv").startswith("scenario,replicate,method,metric,value,status\n")
-    assert text(out, "summary.csv").startswith(
-        "scenario,method,metric,mean,sd,mcse,n,failed,published,verdict\n"
-    )
+    assert text(out, "summary.csv").startswith("scenario,method,metric,mean,sd,mcse,n,failed,published,verdict\n")
     summary = pd.read_csv(out / "summary.csv", index_col=[0, 1, 2])
     cells = pd.read_csv(out / "results.csv").groupby(["scenario", "method", "metric"])["value"]
     expected = cells.agg(["mean", "std", "sem", "count"])
@@ -99,9 +95,7 @@ def test_the_summary_follows_from_the_results(out):
 def test_only_a_papers_figures_are_called_published(out):
     summary = pd.read_csv(out / "summary.csv").dropna(subset="published")
     assert summary[["published", "verdict"]].to_numpy().tolist() == [[1, "agrees"], [7.125, "differs"]]
-    assert re.search(
-        r"7\.125.*differs \| They counted twice\. Evidence: Their", text(out, "tables/published-1.md")
-    )
+    assert re.search(r"7\.125.*differs \| They counted twice\. Evidence: Their", text(out, "tables/published-1.md"))
     assert "not published: Their software" in text(out, "tables/reference-2.md")
     assert "† 2.0" in text(out, "tables/means.md")
 
@@ -142,15 +136,9 @@ def test_the_page_stands_alone(out):
 def test_a_cohorts_spread_is_labelled_as_not_sampling_error(tmp_path):
     rng = np.random.default_rng(0)
     cohort = pd.DataFrame(rng.normal(size=(60, 3)), columns=["TP53", "EGFR", "MYC"])
-    cohort.assign(days=rng.exponential(np.exp(-2 * cohort["EGFR"])), dead=1).to_csv(
-        tmp_path / "c.csv", index=False
-    )
-    scenario = (
-        '[[scenario]]\nname = "c"\ndata = { features = "c.csv", time = "days", event = "dead" }\nfolds = 3\n'
-    )
-    run_study(
-        write_study(tmp_path, "replicates = 2\n" + scenario + methods("lasso")), tmp_path / "out", jobs=1
-    )
+    cohort.assign(days=rng.exponential(np.exp(-2 * cohort["EGFR"])), dead=1).to_csv(tmp_path / "c.csv", index=False)
+    scenario = '[[scenario]]\nname = "c"\ndata = { features = "c.csv", time = "days", event = "dead" }\nfolds = 3\n'
+    run_study(write_study(tmp_path, "replicates = 2\n" + scenario + methods("lasso")), tmp_path / "out", jobs=1)
     shown = write_report(tmp_path / "out")
     assert "standard deviation" in shown and "not sampling error" in shown
     assert "| EGFR | 1.00 |" in text(tmp_path / "out", "tables/variables-c.md")
@@ -178,9 +166,7 @@ def test_shipped_reports_name_only_what_their_studies_have(name):
     known = {*rows, *METRICS}.union(*rows.values(), *(method.record for method in study.methods))
     assert study.report.names() | {study.reference} <= known | {one.family for one in study.scenarios}
     for source in read_benchmarks(study.published).source:
-        assert all(
-            row in rows[s] and metric in METRICS for (s, row, metric), _ in source.cells(source.figures)
-        )
+        assert all(row in rows[s] and metric in METRICS for (s, row, metric), _ in source.cells(source.figures))
 
 
 def test_the_gate_study_has_every_built_in_that_needs_nothing_else():

@@ -106,9 +106,7 @@ def test_each_kind_of_failure_costs_one_fit_and_can_be_replayed(folder, monkeypa
         (4, status) for status in ("crashed", "timeout", "error", "not-converged")
     ]
     threads = results.table.query("metric == 'threads'")
-    assert list(threads.groupby("method", observed=True).size()) == [5, 5, 5, 6] and set(
-        threads["value"]
-    ) == {1}
+    assert list(threads.groupby("method", observed=True).size()) == [5, 5, 5, 6] and set(threads["value"]) == {1}
     assert has_ended(int((folder / "child").read_text()))
     crash, _, error, stall = results.failures
     assert "exit status 3" in crash.message and error.message == "ValueError: no luck"
@@ -118,9 +116,7 @@ def test_each_kind_of_failure_costs_one_fit_and_can_be_replayed(folder, monkeypa
         main(shlex.split(error.command)[1:])
     with pytest.raises(SystemExit):
         main(shlex.split(stall.command)[1:])
-    value = results.table.query("method == @stall.method and replicate == 4 and metric == 'mse'")[
-        "value"
-    ].item()
+    value = results.table.query("method == @stall.method and replicate == 4 and metric == 'mse'")["value"].item()
     assert f"{value:.6g}" in capsys.readouterr().out
 
     assert run_study(study, folder) == 0
@@ -140,9 +136,7 @@ def test_only_what_is_new_is_computed_and_nothing_stale_is_shown(folder, undistu
     twin = STUDY + SCENARIO.replace('"s"', '"twin"')
     assert run(twin, "replicates=2") == (0, 0)
     table = untimed(folder).set_index("scenario")
-    assert set(table["replicate"]) == {1, 2} and list(table.loc["twin", "value"]) == list(
-        table.loc["s", "value"]
-    )
+    assert set(table["replicate"]) == {1, 2} and list(table.loc["twin", "value"]) == list(table.loc["s", "value"])
 
     more = STUDY + methods("truth"), "replicates=4", 'metrics=["mse", "plug_ins:first"]'
     assert run(*more) == (12, 1)

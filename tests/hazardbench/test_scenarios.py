@@ -12,9 +12,7 @@ from small_studies import SCENARIO, methods, write_study
 from sparsehazard import CoxPH, concordance
 
 RANGES = [[1, 4], [3, 8], [8, 10]]  # Columns 11 and 12 are in no group.
-MEMBER = np.array(
-    [[first <= column <= last for first, last in RANGES] for column in range(1, 13)], dtype=float
-)
+MEMBER = np.array([[first <= column <= last for first, last in RANGES] for column in range(1, 13)], dtype=float)
 
 
 def scenario(**fields):

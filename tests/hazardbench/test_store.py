@@ -25,9 +25,7 @@ def test_a_wide_sparse_fit_is_stored_small_and_whole():
     coef = np.zeros(500_000)
     coef[[3, 499_999]] = np.pi, -1e-300
     survival = np.array([[1, 0, 0], [0.5, 0, 0]])
-    fit = Fit(
-        coef, coef != 0, np.where(coef, 0.9, 1e-6), np.array([1 / 3]), survival=survival, extras={"k": 2.0}
-    )
+    fit = Fit(coef, coef != 0, np.where(coef, 0.9, 1e-6), np.array([1 / 3]), survival=survival, extras={"k": 2.0})
     blob = pack({"row": [fit]})
     [back] = unpack(blob)["row"]
     assert len(blob) < 500

@@ -62,9 +62,7 @@ def test_what_cannot_run_is_refused_before_any_fit(tmp_path, setting, message):
 def test_a_grid_past_the_limit_is_refused_before_it_is_made(tmp_path):
     values = list(range(10, 1010))
     with pytest.raises(UserError, match="vary makes 1,000,000,000 scenarios"):
-        write_study(
-            tmp_path, STUDY.replace("p = 8", f"vary = {{ p = {values}, n = {values}, n_test = {values} }}")
-        )
+        write_study(tmp_path, STUDY.replace("p = 8", f"vary = {{ p = {values}, n = {values}, n_test = {values} }}"))
 
 
 def test_vary_makes_every_combination(tmp_path):
@@ -80,9 +78,7 @@ def test_vary_makes_every_combination(tmp_path):
 
 def test_settings_reach_the_study_one_entry_or_every_scenario(tmp_path):
     text = SCENARIO + "vary = { n = [10, 20] }" + SCENARIO.replace('"s"', '"t"') + methods("lasso")
-    study = write_study(
-        tmp_path, text, "seed=7", "t.p=20", "n=30", "lasso.params.ties=breslow", "t.replicates=2"
-    )
+    study = write_study(tmp_path, text, "seed=7", "t.p=20", "n=30", "lasso.params.ties=breslow", "t.replicates=2")
     assert study.seed == 7
     assert [(s.name, s.n, s.p, study.replicates_of(s)) for s in study.scenarios] == [
         ("s", 30, 8, 100),

@@ -40,9 +40,7 @@ def test_a_failure_is_counted_and_pairs_go_by_replicate():
     difference = paired_differences(replicate_values(table.sample(frac=1, random_state=0)), "B")
     reach = 4.302653 * 0.057735
     np.testing.assert_allclose(
-        difference[["mean", "mcse", "n", "low", "high"]],
-        [[0.2, 0.057735, 3, 0.2 - reach, 0.2 + reach]],
-        atol=1e-5,
+        difference[["mean", "mcse", "n", "low", "high"]], [[0.2, 0.057735, 3, 0.2 - reach, 0.2 + reach]], atol=1e-5
     )
 
 
@@ -137,8 +135,7 @@ def test_calibration_tells_honest_probabilities_from_overconfident_ones():
     rng = np.random.default_rng(0)
     stated = rng.uniform(size=(200, 100))
     honest, bold = (
-        calibration(zip(stated, rng.uniform(size=stated.shape) < p, strict=True))
-        for p in (stated, stated / 2)
+        calibration(zip(stated, rng.uniform(size=stated.shape) < p, strict=True)) for p in (stated, stated / 2)
     )
     assert honest["count"].sum() == stated.size
     assert (abs(honest["share"] - honest["stated"]) < 3 * honest["mcse"] + 0.01).all()

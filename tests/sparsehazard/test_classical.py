@@ -3,15 +3,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from cox_cases import data_d, frozen, reference_data
-from sparsehazard import (
-    CoxLasso,
-    CoxMCP,
-    CoxPH,
-    GroupCox,
-    GroupSpikeSlabCox,
-    InputError,
-    SparseGroupCox,
-)
+from sparsehazard import CoxLasso, CoxMCP, CoxPH, GroupCox, GroupSpikeSlabCox, InputError, SparseGroupCox
 
 TIES = ["breslow", "efron"]
 

@@ -24,10 +24,7 @@ MODELS = {
     "adaptive-lasso": sh.CoxAdaptiveLasso(**TIGHT),
     "mcp": sh.CoxMCP(**TIGHT),
     "scad": sh.CoxSCAD(**TIGHT),
-    **{
-        f"group-{penalty}": sh.GroupCox(penalty=penalty, **TIGHT)
-        for penalty in ("lasso", "mcp", "scad", "cmcp")
-    },
+    **{f"group-{penalty}": sh.GroupCox(penalty=penalty, **TIGHT) for penalty in ("lasso", "mcp", "scad", "cmcp")},
     "sgl": sh.SparseGroupCox(**TIGHT),
     "gsslasso": sh.GroupSpikeSlabCox(s0=[0.03, 0.1], **TIGHT),
     "survemvs": sh.SurvEMVS(**TIGHT),
@@ -49,9 +46,7 @@ def fit(name, X, y, groups=None, **options):
     model = clone(MODELS[name])
     if "groups" in model.get_params():
         model.set_params(groups=np.arange(X.shape[1]) // 3 if groups is None else groups)
-    return model.set_params(
-        **{key: value for key, value in options.items() if key in model.get_params()}
-    ).fit(X, y)
+    return model.set_params(**{key: value for key, value in options.items() if key in model.get_params()}).fit(X, y)
 
 
 def assert_same_risks(name, first, second):
@@ -104,13 +99,7 @@ def test_single_precision_sparse_and_integer_input_give_the_same_fit(name):
     X, y = simulated(0, p=12)
     X = np.round(X).clip(0, 2)
     expected = fit(name, X, y).predict(X)
-    for other in (
-        X.astype(np.float32),
-        np.asfortranarray(X),
-        X.astype(np.int8),
-        sparse.csr_array(X),
-        X.tolist(),
-    ):
+    for other in (X.astype(np.float32), np.asfortranarray(X), X.astype(np.int8), sparse.csr_array(X), X.tolist()):
         other = np.array(other) if isinstance(other, list) else other
         assert_same_risks(name, expected, fit(name, other, y).predict(other))
 

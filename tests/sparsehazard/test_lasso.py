@@ -99,9 +99,7 @@ def test_a_fold_equals_a_fit_on_its_rows_alone():
         path = CoxLasso(lambdas=lambdas, **TIGHT).fit(X[train], y[train]).coef_path_
         cvpl += [partial_likelihood(y, X @ b) - partial_likelihood(y[train], X[train] @ b) for b in path.T]
     for cv in (folds, PredefinedSplit(folds)):
-        np.testing.assert_allclose(
-            CoxLasso(lambdas=lambdas, cv=cv, tol=1e-8).fit(X, y).cvpl_path_, cvpl, rtol=1e-6
-        )
+        np.testing.assert_allclose(CoxLasso(lambdas=lambdas, cv=cv, tol=1e-8).fit(X, y).cvpl_path_, cvpl, rtol=1e-6)
 
 
 def test_a_splitter_need_not_partition_the_rows():

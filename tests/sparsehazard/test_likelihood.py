@@ -26,9 +26,7 @@ def test_values_on_d(ties, coef, null, best):
 def test_cvpl_of_fixed_coefficients_on_d():
     X, y = data_d()
     whole = partial_likelihood(y, X[:, 0], ties="breslow")
-    training = [
-        partial_likelihood(y, X[:, 0], ties="breslow", sample_weight=np.arange(12) % 3 != k) for k in range(3)
-    ]
+    training = [partial_likelihood(y, X[:, 0], ties="breslow", sample_weight=np.arange(12) % 3 != k) for k in range(3)]
     assert 3 * whole - sum(training) == pytest.approx(-21.499806, abs=1e-6)
 
 
@@ -84,9 +82,7 @@ def test_exp_and_log_are_exact_to_the_last_digits():
 @pytest.mark.parametrize("scores", ["continuous", "tied_scores"])
 def test_concordance_matches_r(version, scores):
     expected = frozen(f"survival_{version}")["concordance"][scores]
-    assert concordance(reference_data(version)[1], expected["score"]) == pytest.approx(
-        expected["concordance"]
-    )
+    assert concordance(reference_data(version)[1], expected["score"]) == pytest.approx(expected["concordance"])
 
 
 def test_concordance_on_d_and_without_a_comparable_pair():

@@ -27,16 +27,10 @@ def test_each_column_matches_its_own_cox_fit(ties, extended, n_covariates):
     X, y = simulated(0, n=300, p=42, tied=True)
     X[:, 5:20], Z = X[:, 5:20] > 1, X[:, 1 : 1 + n_covariates]
     X, place = np.delete(X, [1, 2], axis=1), np.arange(300)
-    rows = (
-        {"sample_weight": place % 4, "strata": place % 3, "entry": y["time"] * (place % 5) / 5}
-        if extended
-        else {}
-    )
+    rows = {"sample_weight": place % 4, "strata": place % 3, "entry": y["time"] * (place % 5) / 5} if extended else {}
     step = CoxScreen(ties=ties, test="likelihood-ratio").fit(X, y, covariates=Z, **rows)
     fits = [CoxPH(ties=ties).fit(np.c_[x, Z], y, **rows) for x in X.T]
-    null = partial_likelihood(
-        y, Z @ CoxPH(ties=ties).fit(np.c_[Z, 0 * place], y, **rows).coef_[:-1], ties=ties, **rows
-    )
+    null = partial_likelihood(y, Z @ CoxPH(ties=ties).fit(np.c_[Z, 0 * place], y, **rows).coef_[:-1], ties=ties, **rows)
     np.testing.assert_allclose(step.coef_, [fit.coef_[0] for fit in fits], atol=1e-6)
     np.testing.assert_allclose(step.standard_error_, [fit.standard_error_[0] for fit in fits], rtol=1e-5)
     ratios = [2 * (fit.log_likelihood_ - null) for fit in fits]

@@ -11,9 +11,7 @@ from sksurv.util import Surv
 import sparsehazard as sh
 from sparsehazard.base import SurvivalModel
 
-ESTIMATORS = [
-    value for value in vars(sh).values() if isinstance(value, type) and issubclass(value, SurvivalModel)
-]
+ESTIMATORS = [value for value in vars(sh).values() if isinstance(value, type) and issubclass(value, SurvivalModel)]
 
 
 def as_outcome(y):

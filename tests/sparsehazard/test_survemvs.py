@@ -99,9 +99,7 @@ def test_a_mode_whose_spike_is_a_ridge_is_never_chosen():
 
 
 def test_noise_is_seldom_selected():
-    sizes = [
-        SurvEMVS(tau=1).fit(*simulated(s, n=300, p=600, effects=(0,))).selected_.sum() for s in range(10)
-    ]
+    sizes = [SurvEMVS(tau=1).fit(*simulated(s, n=300, p=600, effects=(0,))).selected_.sum() for s in range(10)]
     assert np.mean(sizes) < 1
 
 

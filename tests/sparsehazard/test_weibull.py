@@ -9,9 +9,7 @@ from emvs_twin import weibull_likelihood
 from sparsehazard import InputError, SurvEMVS, WeibullPH
 
 both_fits = pytest.mark.parametrize(
-    "unpenalised",
-    [lambda p: WeibullPH(), lambda p: SurvEMVS(unpenalized=range(p), tol=1e-9)],
-    ids=["ml", "em"],
+    "unpenalised", [lambda p: WeibullPH(), lambda p: SurvEMVS(unpenalized=range(p), tol=1e-9)], ids=["ml", "em"]
 )
 
 
@@ -55,9 +53,7 @@ def test_weights_strata_entry_and_offsets_match_a_direct_maximisation(unpenalise
     np.testing.assert_allclose(model.predict_survival(X, [1], strata=strata)[:, 0], survival, atol=1e-6)
     if isinstance(model, WeibullPH):
         errors = np.sqrt(np.diag(np.linalg.inv(approx_hess(best.x, loss))))
-        np.testing.assert_allclose(
-            [*model.standard_error_, model.shape_standard_error_], errors[:3], rtol=1e-5
-        )
+        np.testing.assert_allclose([*model.standard_error_, model.shape_standard_error_], errors[:3], rtol=1e-5)
 
 
 @both_fits

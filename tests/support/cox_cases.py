@@ -24,11 +24,7 @@ def reference_data(version="untied"):
 
 def reference_groups(overlap=False):
     groups = frozen("groups")
-    return (
-        {g: np.array(c) - 1 for g, c in enumerate(groups["overlap"])}
-        if overlap
-        else np.array(groups["group"])
-    )
+    return {g: np.array(c) - 1 for g, c in enumerate(groups["overlap"])} if overlap else np.array(groups["group"])
 
 
 def data_d():

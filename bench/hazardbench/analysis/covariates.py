@@ -40,9 +40,7 @@ class Coding(Stored):
         known = [*self.levels, *self.reference]
         position = pd.Index(known).str.casefold().get_indexer(level_keys(values))
         if len(strangers := values[(position < 0) & values.notna()].unique()):
-            raise UserError(
-                f"Column {self.column!r} has {some(strangers)}; the model knows {some(known, 20)}."
-            )
+            raise UserError(f"Column {self.column!r} has {some(strangers)}; the model knows {some(known, 20)}.")
         return np.where(position[:, None] < 0, np.nan, position[:, None] == np.arange(len(self.levels)))
 
 
@@ -116,6 +114,4 @@ def _coding(values: pd.Series) -> Coding:
     counts = values.value_counts(sort=False)
     commonest, others = counts.idxmax(), counts.drop(counts.idxmax())
     rare = others < MIN_LEVEL
-    return Coding(
-        column=values.name, reference=[commonest, *others.index[rare]], levels=list(others.index[~rare])
-    )
+    return Coding(column=values.name, reference=[commonest, *others.index[rare]], levels=list(others.index[~rare]))

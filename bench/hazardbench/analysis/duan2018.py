@@ -70,21 +70,14 @@ def table4(out: Out) -> None:
     )
     caption = "Five genes in five GEO cohorts, pooled by DerSimonian and Laird's method."
     section = Section("Meta-analysis", [Table("table4", caption, frame, note)])
-    write_page(
-        OutputFolder(out), "Table 4 of Duan et al. (2018)", [section], "From its published hazard ratios"
-    )
+    write_page(OutputFolder(out), "Table 4 of Duan et al. (2018)", [section], "From its published hazard ratios")
 
 
 @app.command()
 def stad(features: Path, outcome: Path, out: Out) -> None:
     """Analyse TCGA's stomach cohort. OUTCOME has the columns OS.time, OS, age, sex and stage."""
     spec = FitSpec(
-        features=features,
-        outcome=outcome,
-        time="OS.time",
-        event="OS",
-        adjust=("age", "sex", "stage"),
-        prepare="rank",
+        features=features, outcome=outcome, time="OS.time", event="OS", adjust=("age", "sex", "stage"), prepare="rank"
     )
     analyses = [analyse(spec.model_copy(update={"method": method})) for method in _PUBLISHED_GENES]
     genes = len(analyses[0].cohort.features)

@@ -22,9 +22,7 @@ def draw_tertiles(axes: Axes, follow_up: FollowUp, risk: Floats, time_label: str
     for group in np.unique(groups):
         part, (name, colour) = follow_up[groups == group], _TERTILES[group]
         time, event, options = part.y["time"], part.y["event"], part.options
-        curve = SurvfuncRight(
-            time, event, entry=options.get("entry"), freq_weights=options.get("sample_weight")
-        )
+        curve = SurvfuncRight(time, event, entry=options.get("entry"), freq_weights=options.get("sample_weight"))
         survival = np.r_[1, curve.surv_prob]
         label = f"{name} risk: {time.size} patients, {event.sum()} events"
         steps = np.r_[0, curve.surv_times, time.max()], np.r_[survival, survival[-1]]
@@ -69,6 +67,4 @@ def tuning_figures(estimator: Any) -> list[Figure]:
         axes.legend()
         if 0 < 10 * grid.min() < grid.max():
             log_x(axes)
-    return [
-        Figure("tuning", "The tuning curve. It chose the model, so it does not measure accuracy.", figure)
-    ]
+    return [Figure("tuning", "The tuning curve. It chose the model, so it does not measure accuracy.", figure)]

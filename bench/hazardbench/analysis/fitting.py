@@ -82,9 +82,7 @@ def prevalidate(
                 cox = CoxPH().fit(Z[rows], follow_up[rows].y, **follow_up[rows].options)
             clinical_risk[held_out] = cox.predict(Z[held_out]) + offset[held_out]
     frequency = selections / (folds.max() + 1)
-    return Prevalidation(
-        folds, risk, clinical_risk if spec.covariates else None, gain, frequency, unconverged
-    )
+    return Prevalidation(folds, risk, clinical_risk if spec.covariates else None, gain, frequency, unconverged)
 
 
 def _added_likelihood(follow_up: FollowUp, risk: Floats, rows: Indices) -> float:

@@ -69,9 +69,7 @@ def store_baseline(baseline: StepBaseline | WeibullBaseline) -> StepHazard | Wei
     if isinstance(baseline, WeibullBaseline):
         with_events = {name: level for name, level in baseline.levels.items() if level > -np.inf}
         return WeibullHazard(shape=baseline.shape, strata=with_events)
-    return StepHazard(
-        strata={name: (at.tolist(), log.tolist()) for name, (at, log) in baseline.steps.items()}
-    )
+    return StepHazard(strata={name: (at.tolist(), log.tolist()) for name, (at, log) in baseline.steps.items()})
 
 
 class Model(Stored):
@@ -115,9 +113,7 @@ class Model(Stored):
             raise UserError(f"Times must lie from 0 to {last:g}, in the unit of the cohort that was fitted.")
         baseline, log_cumulative = self.baseline.restore(), np.full((risk.size, times.size), np.nan)
         for name in self.baseline.strata:
-            log_cumulative[slice(None) if strata is None else strata == name] = baseline.log_cumulative(
-                times, name
-            )
+            log_cumulative[slice(None) if strata is None else strata == name] = baseline.log_cumulative(times, name)
         with np.errstate(over="ignore"):
             return np.exp(-np.exp(log_cumulative + risk[:, None]))
 

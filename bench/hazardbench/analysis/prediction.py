@@ -80,9 +80,7 @@ def validate(model: Model, spec: CohortSpec, out: Path | str | None = None) -> s
         blocks = accuracy_blocks(found, follow_up, risk, ", ".join(spec.time), "the stored model's risk")
         sections = [Section("Accuracy", blocks), Section("Data", cohort.notes)]
         write_page(OutputFolder(out), f"{model.method} validated on {spec.features.name}", sections)
-    return "\n".join(
-        [*cohort.notes, "", "Validated:", *(f"  {name}: {value}" for name, value in found.items())]
-    )
+    return "\n".join([*cohort.notes, "", "Validated:", *(f"  {name}: {value}" for name, value in found.items())])
 
 
 def _positions(model: Model, features: Sequence[str]) -> Indices:

@@ -79,9 +79,7 @@ def findings(analysis: Analysis) -> list[str]:
         f"{len(selected):,} of {trained.kept.size:,} features{names}."
     ]
     if not trained.estimator.converged_:
-        lines.append(
-            "Warning: the fit did not converge. A level of a covariate without events can cause this."
-        )
+        lines.append("Warning: the fit did not converge. A level of a covariate without events can cause this.")
     if held_out and held_out.unconverged:
         lines.append(f"Warning: {held_out.unconverged} of the pre-validation's fits did not converge.")
     return lines
@@ -96,10 +94,7 @@ def fit_sections(analysis: Analysis, found: dict[str, str]) -> list[Section]:
             "model that was imputed, prepared, tuned and fitted on the other folds alone."
         )
         time_label = ", ".join(analysis.spec.time)
-        accuracy = [
-            how,
-            *accuracy_blocks(found, analysis.follow_up, held_out.risk, time_label, "pre-validated risk"),
-        ]
+        accuracy = [how, *accuracy_blocks(found, analysis.follow_up, held_out.risk, time_label, "pre-validated risk")]
     return [
         Section("Result", [*findings(analysis), *([tables.effects_table(table)] if len(table) else [])]),
         Section("Accuracy", accuracy),
@@ -116,7 +111,5 @@ def _settings(analysis: Analysis) -> Table:
     given = spec.model_dump(mode="json", exclude_defaults=True)
     given |= {key: path.name for key, path in spec.files.items()} | given.pop("design", {})
     given |= {"seed": spec.seed, "hazardbench": version("hazardbench")}
-    rows = [
-        (key, ", ".join(value) if isinstance(value, list) else str(value)) for key, value in given.items()
-    ]
+    rows = [(key, ", ".join(value) if isinstance(value, list) else str(value)) for key, value in given.items()]
     return Table("settings", "What was asked for.", pd.DataFrame(rows, columns=["Setting", "Value"]))

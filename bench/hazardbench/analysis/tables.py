@@ -85,9 +85,7 @@ def refit_table(analysis: Analysis, table: pd.DataFrame, X: np.ndarray) -> Block
                 "p, after selection": 2 * norm.sf(np.abs(coef / refit.standard_error_)),
             }
         )
-    note = (
-        "The same patients chose these features, so the intervals are too narrow and the p-values too small."
-    )
+    note = "The same patients chose these features, so the intervals are too narrow and the p-values too small."
     if not refit.converged_:
         note += " The refit did not converge: a coefficient may be infinite."
     return _table("refit", f"Classical {kind} model of these variables, without a penalty.", frame, note)

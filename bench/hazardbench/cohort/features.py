@@ -37,9 +37,7 @@ def looks_like_genes_in_rows(table: pd.DataFrame) -> bool:
     """Whether the header ends in a TCGA barcode, or the first column is headed as genes are."""
     first = table.iloc[:, 0]
     is_name = not is_numeric_dtype(first) or first.dropna().mod(1).eq(0).all()
-    return bool(
-        BARCODE.fullmatch(canonical(table.columns[-1])) or (is_name and _GENE_LABEL.fullmatch(first.name))
-    )
+    return bool(BARCODE.fullmatch(canonical(table.columns[-1])) or (is_name and _GENE_LABEL.fullmatch(first.name)))
 
 
 def read_features(path: Path, from_table: Callable[[pd.DataFrame], Matrix]) -> Matrix:
@@ -102,9 +100,7 @@ def from_rows(table: pd.DataFrame) -> Matrix:
 
 def _quantities(table: pd.DataFrame) -> np.ndarray:
     kinds = enumerate(table.dtypes)
-    return np.array(
-        [is_numeric_dtype(kind) or is_quantity(table.iloc[:, at]) for at, kind in kinds], dtype=bool
-    )
+    return np.array([is_numeric_dtype(kind) or is_quantity(table.iloc[:, at]) for at, kind in kinds], dtype=bool)
 
 
 def _values(table: pd.DataFrame) -> np.ndarray:

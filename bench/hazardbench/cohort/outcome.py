@@ -37,9 +37,7 @@ def read_events(column: pd.Series, event_values: Sequence[str]) -> pd.Series:
                 "Say which value means an event with --event-value (event_value in a study)."
             )
     if events.isdisjoint(seen):
-        raise UserError(
-            f"There is no event: column {column.name!r} has the values {some(seen, 8) or 'none'}."
-        )
+        raise UserError(f"There is no event: column {column.name!r} has the values {some(seen, 8) or 'none'}.")
     return text.isin(events).astype(float).reindex(column.index)
 
 
@@ -52,9 +50,7 @@ def read_times(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
             f"This file keeps the times of the dead and of the living apart. Name both, in this order: "
             f"--time {gdc[0]} --time {gdc[1]}."
         )
-    times = pd.concat(
-        [numbers(table[column].replace([np.inf, -np.inf], np.nan)) for column in columns], axis="columns"
-    )
+    times = pd.concat([numbers(table[column].replace([np.inf, -np.inf], np.nan)) for column in columns], axis="columns")
     times = times.bfill(axis="columns").iloc[:, 0]
     whole, broken = times[times % 1 == 0], times[times % 1 > 0]
     # Hundreds of days beside 3.409 and 1.222: each cell is a number, and only the column shows the fault.

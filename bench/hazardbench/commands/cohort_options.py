@@ -12,8 +12,7 @@ Features = Annotated[
     ),
 ]
 Outcome = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="The clinical table, if FEATURES does not hold its columns."),
+    Path | None, typer.Option(metavar="FILE", help="The clinical table, if FEATURES does not hold its columns.")
 ]
 EventValue = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A value that means an event, as 2 in a 1/2 coding.")

@@ -24,12 +24,8 @@ def command(
     event_value: EventValue = None,
     id_column: Id = None,
     drop: Drop = None,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="A method, or a row such as lasso.1se.")
-    ] = "lasso",
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the estimator.")
-    ] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="A method, or a row such as lasso.1se.")] = "lasso",
+    param: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the estimator.")] = None,
     groups: Annotated[Path | None, typer.Option(metavar="GMT", help="Gene sets.")] = None,
     pathway_genes_only: Annotated[
         bool, typer.Option("--pathway-genes-only", help="Leave out the features that are in no set.")
@@ -41,9 +37,7 @@ def command(
             help="In order: expression, zeros, variation, fold-change, log, rank, impute, or screen:0.005.",
         ),
     ] = None,
-    adjust: Annotated[
-        list[str] | None, _column("A covariate that is always in the model, unpenalised.")
-    ] = None,
+    adjust: Annotated[list[str] | None, _column("A covariate that is always in the model, unpenalised.")] = None,
     categorical: Annotated[list[str] | None, _column("Such a covariate whose numbers are codes.")] = None,
     strata: Annotated[list[str] | None, _column("Each level has a baseline hazard of its own.")] = None,
     entry: Annotated[str | None, _column("The time from which a patient is at risk.")] = None,
@@ -80,9 +74,7 @@ def command(
         seed=seed,
     )
     console = Console(stderr=True)
-    bar = partial(
-        track, description="Pre-validating", console=console, transient=True, disable=not console.is_terminal
-    )
+    bar = partial(track, description="Pre-validating", console=console, transient=True, disable=not console.is_terminal)
     typer.echo(fit(spec, out, bar))
 
 

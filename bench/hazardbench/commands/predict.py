@@ -10,13 +10,10 @@ from hazardbench.errors import UserError
 
 
 def command(
-    directory: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The folder that fit wrote, or a model.json.")
-    ],
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that fit wrote, or a model.json.")],
     features: Features,
     at: Annotated[
-        list[float] | None,
-        typer.Option(metavar="TIME", help="Also give the probability of outliving this time."),
+        list[float] | None, typer.Option(metavar="TIME", help="Also give the probability of outliving this time.")
     ] = None,
     outcome: Outcome = None,
     time: Annotated[list[str] | None, TIME] = None,
@@ -24,9 +21,7 @@ def command(
     event_value: EventValue = None,
     id_column: Id = None,
     drop: Drop = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder for the validation's report.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder for the validation's report.")] = None,
 ) -> None:
     """Score new samples, as CSV on standard output. With --time and --event, also validate the model."""
     from hazardbench.analysis import predict, read_model, validate

@@ -10,18 +10,14 @@ from hazardbench.commands.options import Overrides, Seed, StudySource, overrides
 
 def command(
     source: StudySource,
-    out: Annotated[
-        Path | None, typer.Option(help="The folder to write into.  [default: results/NAME]")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder to write into.  [default: results/NAME]")] = None,
     replicates: Annotated[int | None, typer.Option(min=1, help="Replaces every scenario's number.")] = None,
     seed: Seed = None,
     jobs: Annotated[int | None, typer.Option(min=1, max=1024, help="Workers.  [default: one a core]")] = None,
     scenario: Annotated[list[str] | None, typer.Option(help="Run only this one. May be repeated.")] = None,
     method: Annotated[list[str] | None, typer.Option(help="Run only this one. May be repeated.")] = None,
     settings: Overrides = None,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
-    ] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Repeat the fits that failed before.")] = False,
 ) -> None:
     """Run a study and write its report. A second run does only what is missing."""

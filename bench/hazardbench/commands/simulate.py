@@ -26,6 +26,4 @@ def command(
     survey(chosen, study.seed, study.folder)
     data = make_replicate(chosen, study.seed, replicate, study.folder)
     names = export(data, out)
-    typer.echo(
-        f"Wrote {', '.join(names)} into {out}. {1 - data.y['event'].mean():.1%} of the rows are censored."
-    )
+    typer.echo(f"Wrote {', '.join(names)} into {out}. {1 - data.y['event'].mean():.1%} of the rows are censored.")

@@ -10,21 +10,7 @@ from pandas.api.types import is_numeric_dtype
 
 from hazardbench.errors import UserError
 
-MISSING = (
-    "",
-    "NA",
-    "N/A",
-    "#N/A",
-    "NaN",
-    "null",
-    ".",
-    "?",
-    "--",
-    "'--",
-    "missing",
-    "not reported",
-    "unknown",
-)
+MISSING = ("", "NA", "N/A", "#N/A", "NaN", "null", ".", "?", "--", "'--", "missing", "not reported", "unknown")
 _PLACEHOLDER = "|".join([*map(re.escape, MISSING), r"\[[a-z ]+\]"])
 _NUMBER_LIKE = r"\W?\d[\d.,\s]*(e[-+]?\d+)?\D{0,6}"
 _IDENTIFIER = re.compile(

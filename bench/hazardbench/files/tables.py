@@ -57,9 +57,7 @@ def _tidied(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
 
 def _read_excel(path: Path) -> pd.DataFrame:
     """The largest sheet, since a cover page or a legend may come first."""
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-    )
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     cells = max(sheets.values(), key=lambda sheet: sheet.size).fillna("")
     if cells.empty:
         return cells

@@ -70,11 +70,7 @@ class Program:
             _write(Path(folder, "in"), values)
             _write(Path(folder, "params"), params)
             done = subprocess.run(
-                [*self.command(), folder],
-                cwd=self.file.parent,
-                capture_output=True,
-                text=True,
-                errors="replace",
+                [*self.command(), folder], cwd=self.file.parent, capture_output=True, text=True, errors="replace"
             )
             if done.returncode:
                 said = " ".join(done.stderr.strip().splitlines()[-4:])
@@ -94,9 +90,7 @@ def _write(folder: Path, values: dict[str, Any]) -> None:
         if array.dtype.kind == "U":
             (folder / f"{name}.txt").write_text("".join(f"{line}\n" for line in array.flat), encoding="utf-8")
         else:
-            array.astype(float, copy=False).tofile(
-                folder / f"{name}.{'flag' if array.dtype == bool else 'f8'}"
-            )
+            array.astype(float, copy=False).tofile(folder / f"{name}.{'flag' if array.dtype == bool else 'f8'}")
 
 
 def _read(folder: Path) -> dict[str, Any]:

@@ -39,9 +39,7 @@ BUILTINS = {
     "adaptive-lasso": _ours("CoxAdaptiveLasso", "Adaptive Cox lasso"),
     "mcp": _ours("CoxMCP", "Minimax concave penalty"),
     "scad": _ours("CoxSCAD", "Smoothly clipped absolute deviation"),
-    "survemvs": Builtin(
-        "sparsehazard:SurvEMVS", "Weibull EM variable selection", rows=_TAUS, default="ebic0.5"
-    ),
+    "survemvs": Builtin("sparsehazard:SurvEMVS", "Weibull EM variable selection", rows=_TAUS, default="ebic0.5"),
     "gsslasso": _ours("GroupSpikeSlabCox", "Group spike-and-slab lasso"),
     "sgl": _ours("SparseGroupCox", "Sparse group lasso"),
     "group-lasso": _ours("GroupCox", "Group lasso", penalty="lasso"),
@@ -59,9 +57,7 @@ BUILTINS = {
         "sksurv.ensemble:RandomSurvivalForest", "scikit-survival's random forest", {"min_samples_leaf": 15}
     ),
     "boosting": Builtin(
-        "sksurv.ensemble:GradientBoostingSurvivalAnalysis",
-        "scikit-survival's boosted trees",
-        {"max_features": "sqrt"},
+        "sksurv.ensemble:GradientBoostingSurvivalAnalysis", "scikit-survival's boosted trees", {"max_features": "sqrt"}
     ),
     "glmnet": Builtin("glmstar.py", "glmstar's lasso (the glmnet extra)", rows=_GLMNET, library="glmnet"),
     "r-glmnet": Builtin("glmnet.R:lasso", "R's glmnet, through Rscript", rows=_GLMNET),

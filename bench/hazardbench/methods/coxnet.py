@@ -29,9 +29,7 @@ def coxnet(
         return model.alphas_, coefs
 
     def gain(risk: Floats, rows: Any) -> float:
-        return partial_likelihood(y, risk, ties="breslow") - partial_likelihood(
-            y[rows], risk[rows], ties="breslow"
-        )
+        return partial_likelihood(y, risk, ties="breslow") - partial_likelihood(y[rows], risk[rows], ties="breslow")
 
     alphas, coefs = path(slice(None))
     trainings = [folds != fold for fold in np.unique(folds)]

@@ -62,10 +62,7 @@ def fit_split(method: Method, replicate: Replicate, split: Split, seed: int, cur
             _shown.add((warning.filename, warning.lineno))
             warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
     converged = not any(issubclass(warning.category, ConvergenceWarning) for warning in raised)
-    return {
-        suffix: _widen(as_fit(parts, inputs, converged), prepared, X.shape[1])
-        for suffix, parts in answers.items()
-    }
+    return {suffix: _widen(as_fit(parts, inputs, converged), prepared, X.shape[1]) for suffix, parts in answers.items()}
 
 
 def _inputs(replicate: Replicate, split: Split, prepared: Prepared, seed: int, curves: bool) -> Inputs:
@@ -94,11 +91,7 @@ def _inputs(replicate: Replicate, split: Split, prepared: Prepared, seed: int, c
 
 def _answers(method: Method, inputs: Inputs) -> dict[str, Mapping[str, Any]]:
     # A method may change its arguments, and its answer is read against the originals.
-    own = (
-        inputs
-        if method.target.__module__.startswith(("sparsehazard", "hazardbench"))
-        else copy.deepcopy(inputs)
-    )
+    own = inputs if method.target.__module__.startswith(("sparsehazard", "hazardbench")) else copy.deepcopy(inputs)
     offered = vars(own) | {"cv": PredefinedSplit(own.folds), "time": own.y["time"], "event": own.y["event"]}
     if isinstance(method.target, type):
         model = method.call(**{name: offered[name] for name in ESTIMATOR_ARGUMENTS})

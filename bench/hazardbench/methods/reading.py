@@ -57,17 +57,10 @@ def as_fit(answer: Mapping[str, Any], inputs: Inputs, converged: bool) -> Fit:
     """Check each part's shape, and work out the parts that follow from the others."""
     parts = {name: part for name, part in answer.items() if part is not None}
     if strangers := set(parts) - PARTS:
-        raise UserError(
-            f"the method returned {min(strangers)!r}, which is none of {', '.join(sorted(PARTS))}"
-        )
+        raise UserError(f"the method returned {min(strangers)!r}, which is none of {', '.join(sorted(PARTS))}")
     (n, p), n_test = inputs.X.shape, len(inputs.X_test)
-    coef, selected, inclusion = (
-        _array(parts, name, "column", p) for name in ("coef", "selected", "inclusion")
-    )
-    risk, train_risk = (
-        _array(parts, "risk", "test row", n_test),
-        _array(parts, "train_risk", "training row", n),
-    )
+    coef, selected, inclusion = (_array(parts, name, "column", p) for name in ("coef", "selected", "inclusion"))
+    risk, train_risk = (_array(parts, "risk", "test row", n_test), _array(parts, "train_risk", "training row", n))
     if coef is None and selected is None and inclusion is None and risk is None:
         raise UserError("the method gave none of coef, selected, inclusion and risk")
     if selected is not None and not np.isin(selected, (0, 1)).all():
@@ -124,9 +117,7 @@ def _breslow(y: NDArray[np.void], train_risk: Any, risk: Any, times: Floats) -> 
 
     shift = train_risk.max()
     hazard = BreslowEstimator().fit(train_risk - shift, y["event"], y["time"]).cum_baseline_hazard_
-    return np.exp(
-        -np.outer(np.exp(np.minimum(risk - shift, 500)), _steps(hazard.x, hazard.y, times, first=0))
-    )
+    return np.exp(-np.outer(np.exp(np.minimum(risk - shift, 500)), _steps(hazard.x, hazard.y, times, first=0)))
 
 
 def _steps(knots: Floats, values: Floats, times: Floats, first: float) -> Floats:

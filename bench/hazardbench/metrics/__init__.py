@@ -34,12 +34,8 @@ class Metric:
 METRICS = {
     "tpr": Metric(selection.tpr, "higher", "TPR", "Share of the true effects that are selected."),
     "fpr": Metric(selection.fpr, "lower", "FPR", "Share of the variables without effect that are selected."),
-    "fdr": Metric(
-        selection.fdr, "lower", "FDR", "False share of a replicate's selections, 0 where there are none."
-    ),
-    "fdr_pooled": Metric(
-        None, "lower", "Pooled FDR", "All replicates' false selections over all selections."
-    ),
+    "fdr": Metric(selection.fdr, "lower", "FDR", "False share of a replicate's selections, 0 where there are none."),
+    "fdr_pooled": Metric(None, "lower", "Pooled FDR", "All replicates' false selections over all selections."),
     "n_selected": Metric(selection.n_selected, None, "Selected", "Number of variables selected."),
     "n_false": Metric(selection.n_false, "lower", "False selections", "Number selected without an effect."),
     "mse": Metric(selection.mse, "lower", "MSE", "Sum of squared errors of the log hazard ratios, over p."),
@@ -48,20 +44,12 @@ METRICS = {
     "c_index": Metric(prediction.c_index, "higher", "C-index", "Harrell's concordance on the test rows."),
     "test_pl": Metric(prediction.test_pl, "higher", "Test PL", "Log partial likelihood of the test rows."),
     "cvpl": Metric(
-        prediction.cvpl,
-        "higher",
-        "CVPL",
-        "Log partial likelihood that the test rows add to the training rows.",
+        prediction.cvpl, "higher", "CVPL", "Log partial likelihood that the test rows add to the training rows."
     ),
     "uno_c": Metric(prediction.uno_c, "higher", "Uno's C", "Concordance weighted for censoring."),
-    "ibs": Metric(
-        prediction.ibs, "lower", "IBS", "Integrated Brier score of the test rows' survival curves."
-    ),
+    "ibs": Metric(prediction.ibs, "lower", "IBS", "Integrated Brier score of the test rows' survival curves."),
     "calibration_slope": Metric(
-        prediction.calibration_slope,
-        None,
-        "Calibration slope",
-        "Cox coefficient of the test risk; 1 is ideal.",
+        prediction.calibration_slope, None, "Calibration slope", "Cox coefficient of the test risk; 1 is ideal."
     ),
     "censoring": Metric(prediction.censoring, None, "Censoring", "Share of the rows that are censored."),
     "seconds": Metric(None, "lower", "Seconds", "Time to fit, tuning included."),

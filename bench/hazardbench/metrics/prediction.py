@@ -74,9 +74,7 @@ def censoring(replicate: Replicate, fits: Sequence[Fit]) -> float:
     return 1 - np.count_nonzero(replicate.y["event"]) / replicate.y.size
 
 
-def _on_test_rows(
-    replicate: Replicate, fits: Sequence[Fit], score: Callable[[Outcome, Floats], float]
-) -> float | None:
+def _on_test_rows(replicate: Replicate, fits: Sequence[Fit], score: Callable[[Outcome, Floats], float]) -> float | None:
     """Pool the splits' test rows if their risks share a scale; else judge each split alone, and average."""
     risks = [fit.risk for fit in fits if fit.risk is not None]
     tests = [split.test for split in replicate.splits]

@@ -82,9 +82,7 @@ def effects_table(findings: Findings, view: EffectsTable) -> Table:
             {
                 "Scenario": findings.label(name),
                 "Variables": ", ".join(first.features[j] if first.features else f"x{j + 1}" for j in columns),
-                "Log hazard ratios": ", ".join(f"{x:.3g}" for x in first.truth[columns]).replace(
-                    "-", "\u2212"
-                ),
+                "Log hazard ratios": ", ".join(f"{x:.3g}" for x in first.truth[columns]).replace("-", "\u2212"),
                 "Groups (size)": ", ".join(f"{group} ({len(own)})" for group, own in groups.items()),
             }
         )
@@ -103,9 +101,7 @@ def methods_table(findings: Findings) -> Table:
         }
         for method in findings.study.methods
     ]
-    return Table(
-        "methods", "The methods. Parameters that are not given have their defaults.", pd.DataFrame(lines)
-    )
+    return Table("methods", "The methods. Parameters that are not given have their defaults.", pd.DataFrame(lines))
 
 
 def measures_table(findings: Findings) -> Table:

@@ -22,9 +22,7 @@ def tally(cells: pd.DataFrame) -> str:
 def verdict_tables(findings: Findings) -> list[Table]:
     """One table for each source, with its cause beside each cell that does not agree."""
     tables = []
-    for number, (source, cells) in enumerate(
-        findings.verdicts.reset_index().groupby("source", sort=False), 1
-    ):
+    for number, (source, cells) in enumerate(findings.verdicts.reset_index().groupby("source", sort=False), 1):
         published = cells["is_published"].all()
         scale = scales(cells)
         lines = [
@@ -51,9 +49,7 @@ def verdict_tables(findings: Findings) -> list[Table]:
         )
         name = f"{'published' if published else 'reference'}-{number}"
         numbers = cells.drop(columns="is_published").assign(cause=causes)
-        tables.append(
-            Table(name, f"{kind}: {source}. Cells by verdict: {tally(cells)}.", frame, note, numbers)
-        )
+        tables.append(Table(name, f"{kind}: {source}. Cells by verdict: {tally(cells)}.", frame, note, numbers))
     return tables
 
 

@@ -103,9 +103,7 @@ class Findings:
         """The lines of the summary, or of a table like it, that a view asks for, in its own order."""
         table = self.summary if table is None else table
         rows = [(scenario, row) for scenario, rows in self.chosen(view).items() for row in rows]
-        wanted = pd.MultiIndex.from_tuples(
-            [(*row, m) for row in rows for m in metrics], names=table.index.names
-        )
+        wanted = pd.MultiIndex.from_tuples([(*row, m) for row in rows for m in metrics], names=table.index.names)
         cells = table.loc[wanted[wanted.isin(table.index)]]
         if cells.empty:
             raise NothingToShow(f"there are no results for {', '.join(metrics)}")

@@ -68,14 +68,7 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     for (scenario, row), frame in bins.items():
         ax, errors = axes[scenarios.index(scenario)], 1.96 * frame["mcse"]
         ax.errorbar(
-            frame["stated"],
-            frame["share"],
-            errors,
-            ls="",
-            lw=0.8,
-            ms=3,
-            label=findings.label(row),
-            **look[row],
+            frame["stated"], frame["share"], errors, ls="", lw=0.8, ms=3, label=findings.label(row), **look[row]
         )
     for ax, scenario in zip(axes, scenarios, strict=True):
         ax.axline((0, 0), slope=1, color=style.GREY, lw=0.7, ls="--", zorder=0)

@@ -33,9 +33,7 @@ class Table:
         """The upper header's titles and widths, if there is one."""
         if self.frame.columns.nlevels == 1:
             return []
-        return [
-            (str(title), len(list(run))) for title, run in groupby(self.frame.columns.get_level_values(0))
-        ]
+        return [(str(title), len(list(run))) for title, run in groupby(self.frame.columns.get_level_values(0))]
 
     @property
     def flat_header(self) -> list[str]:

@@ -52,6 +52,4 @@ class Scale:
 
 def scales(cells: pd.DataFrame, error: str = "mcse") -> dict[str, Scale]:
     """Each metric's scale, in the order in which they come."""
-    return {
-        str(name): Scale.of(part["mean"], part[error]) for name, part in cells.groupby("metric", sort=False)
-    }
+    return {str(name): Scale.of(part["mean"], part[error]) for name, part in cells.groupby("metric", sort=False)}

@@ -45,9 +45,7 @@ def write_page(folder: OutputFolder, title: str, sections: Sequence[Section], su
         if isinstance(block, Table):
             _write_table(folder, _unused(f"tables/{safe_name(block.name)}", stems), block)
         elif isinstance(block, Figure):
-            images[id(block)] = _write_figure(
-                folder, _unused(f"figures/{safe_name(block.name)}", stems), block
-            )
+            images[id(block)] = _write_figure(folder, _unused(f"figures/{safe_name(block.name)}", stems), block)
     source = files("hazardbench.report").joinpath("page.html").read_text(encoding="utf-8")
     template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
     page = template.render(title=title, subtitle=subtitle, sections=sections, images=images, id=id)

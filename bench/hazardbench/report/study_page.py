@@ -27,9 +27,7 @@ def write_report(directory: Path | str) -> str:
         folder.write_csv("summary.csv", _summary_file(findings))
         study = findings.study
         versions = ", ".join(f"{name} {version}" for name, version in findings.results.versions.items())
-        write_page(
-            folder, study.report.title or study.name, _sections(findings), f"Seed {study.seed}. {versions}."
-        )
+        write_page(folder, study.report.title or study.name, _sections(findings), f"Seed {study.seed}. {versions}.")
     return terminal_text(findings, folder.root / "report.html")
 
 
@@ -49,9 +47,7 @@ def _sections(findings: Findings) -> list[Section]:
         Section("Claims", evidence.claim_tables(findings)),
         Section("Against other figures", evidence.verdict_tables(findings)),
         Section("Overview", views.make(findings, views.standard_figures(findings))),
-        Section(
-            "All measures", views.make(findings, views.standard_tables(findings)), folded=bool(own.table)
-        ),
+        Section("All measures", views.make(findings, views.standard_tables(findings)), folded=bool(own.table)),
         Section("Selection frequencies", frequencies, folded=bool(own.table)),
         Section(
             "Design",

@@ -100,9 +100,7 @@ def log_x(axes: Axes) -> None:
 def legend_below(figure: Figure) -> None:
     """One legend for all panels, in room that is added under them."""
     entries = {
-        label: handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     longest = max(map(len, entries), default=1)
     columns = max(1, int(figure.get_figwidth() * 15 / (longest + 6)))

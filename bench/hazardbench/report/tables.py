@@ -99,9 +99,7 @@ def _arrange(findings: Findings, lines: Lines, titles: Sequence[str], side_by_si
 
 def once(names: Sequence[str], again: str = "") -> list[str]:
     """Print a name only where it changes."""
-    return [
-        again if name and name == before else name for before, name in zip(["", *names], names, strict=False)
-    ]
+    return [again if name and name == before else name for before, name in zip(["", *names], names, strict=False)]
 
 
 def frequencies_tables(findings: Findings, view: FrequenciesTable) -> list[Table]:

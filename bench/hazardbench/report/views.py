@@ -72,11 +72,7 @@ def standard_tables(findings: Findings) -> list[spec.TableSpec]:
     }
     views: list[spec.TableSpec] = [
         spec.MetricsTable(
-            kind="metrics",
-            name=title,
-            caption=f"{title}.{part(findings, shown)}",
-            scenarios=shown,
-            metrics=names,
+            kind="metrics", name=title, caption=f"{title}.{part(findings, shown)}", scenarios=shown, metrics=names
         )
         for title, names in parts.items()
         if names
@@ -89,8 +85,7 @@ def standard_tables(findings: Findings) -> list[spec.TableSpec]:
                 name="differences",
                 caption=caption,
                 scenarios=shown,
-                metrics=[name for name in headline(findings) if findings.sign(name)][:5]
-                or headline(findings),
+                metrics=[name for name in headline(findings) if findings.sign(name)][:5] or headline(findings),
                 reference=reference,
             )
         )
@@ -117,17 +112,13 @@ def standard_figures(findings: Findings) -> list[spec.FigureSpec]:
     metrics, listed = headline(findings), first_scenarios(findings, _FIGURE_LINES)
     caption = f"The methods side by side.{part(findings, listed)}"
     views: list[spec.FigureSpec] = [
-        spec.MetricsFigure(
-            kind="lollipop", name="overview", caption=caption, scenarios=listed, metrics=metrics[:4]
-        )
+        spec.MetricsFigure(kind="lollipop", name="overview", caption=caption, scenarios=listed, metrics=metrics[:4])
     ]
     shown = list(findings.rows)[:_PANELS]
     for x, y, title in (("fdr", "tpr", "TPR against FDR"), ("seconds", "c_index", "Accuracy against time")):
         if {x, y} <= set(findings.metrics):
             caption = f"{title}.{part(findings, shown)}"
-            views.append(
-                spec.ScatterFigure(kind="scatter", name=title, caption=caption, scenarios=shown, x=x, y=y)
-            )
+            views.append(spec.ScatterFigure(kind="scatter", name=title, caption=caption, scenarios=shown, x=x, y=y))
     views += _trends(findings, metrics[:6])[:_TRENDS]
     taken = {safe_name(view.name) for view in findings.study.report.figure}
     return [view for view in views if safe_name(view.name) not in taken]

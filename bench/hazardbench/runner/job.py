@@ -53,13 +53,7 @@ class Job:
         keys = self.scenario_key, self.method_key, self.replicate
         settings = self.settings
         return Outcome(
-            *keys,
-            status,
-            message,
-            settings.time_limit,
-            settings.curves,
-            settings.metrics_key,
-            fits=self.stored,
+            *keys, status, message, settings.time_limit, settings.curves, settings.metrics_key, fits=self.stored
         )
 
 

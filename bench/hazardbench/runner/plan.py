@@ -33,9 +33,7 @@ def settings_of(study: Study) -> Settings:
 
 
 def goes_with(method: MethodSpec, scenario: Scenario) -> bool:
-    return method.runs_on(scenario) and not (
-        isinstance(scenario, Validation) and describe(method).needs_truth
-    )
+    return method.runs_on(scenario) and not (isinstance(scenario, Validation) and describe(method).needs_truth)
 
 
 def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) -> Contents:
@@ -43,8 +41,7 @@ def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) ->
     if not cells:
         raise UserError("None of the chosen methods runs on any of the chosen scenarios.")
     suffixes = {
-        method.name: list(BUILTINS[method.use].rows if method.use in BUILTINS else ())
-        for method in study.methods
+        method.name: list(BUILTINS[method.use].rows if method.use in BUILTINS else ()) for method in study.methods
     }
     keys = method_keys(study.methods, study.folder)  # first, since it names a misspelt method
     _check_rows(study, suffixes)
@@ -107,9 +104,7 @@ def backlogs(store: Store, contents: Contents, settings: Settings, retry: bool) 
             columns = "replicate, status, time_limit, curves, metrics, fits IS NOT NULL"
             for replicate, *stored in store.rows(columns, scenario_key, key, count):
                 needs[replicate - 1, column] = _need(settings, retry, *stored)
-        found.append(
-            Backlog(scenario_of[scenario_key], scenario_key, {k: method_of[k] for k in wanted}, needs)
-        )
+        found.append(Backlog(scenario_of[scenario_key], scenario_key, {k: method_of[k] for k in wanted}, needs))
     return found
 
 
@@ -125,9 +120,7 @@ def code_for(pending: list[Backlog], settings: Settings) -> Code:
     return Code(settings.folder, methods, (*settings.own_metrics, *generators))
 
 
-def _need(
-    settings: Settings, retry: bool, status: str, limit: float, curves: bool, key: str, fitted: bool
-) -> int:
+def _need(settings: Settings, retry: bool, status: str, limit: float, curves: bool, key: str, fitted: bool) -> int:
     again = retry and status not in (OK, NOT_CONVERGED)
     if not fitted:
         return TO_FIT if again or (status == TIMEOUT and limit < settings.time_limit) else DONE

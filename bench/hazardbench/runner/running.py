@@ -34,9 +34,7 @@ def run_study(
     scheduler's address. `retry` also repeats the fits that failed before.
     """
     directory = Path(directory)
-    limits.check_fits(
-        sum(study.replicates_of(s) * sum(m.runs_on(s) for m in study.methods) for s in study.scenarios)
-    )
+    limits.check_fits(sum(study.replicates_of(s) * sum(m.runs_on(s) for m in study.methods) for s in study.scenarios))
     settings = plan.settings_of(study)
     surveys = {scenario.name: survey(scenario, study.seed, study.folder) for scenario in study.scenarios}
     contents = plan.contents_of(study, surveys, settings)

@@ -25,9 +25,7 @@ def draw_covariates(spec: design.Covariates, n: int, p: int, streams: Streams) -
             return _absolute_eigenvalues(rng, n, p, spec)
         case design.Genotypes():
             cuts = ndtri(streams.shared.rng("allele frequencies").uniform(min(spec.maf), max(spec.maf), p))
-            first, second = (
-                _correlate(rng.standard_normal((n, p)), spec.rho, spec.block) < cuts for _ in "12"
-            )
+            first, second = (_correlate(rng.standard_normal((n, p)), spec.rho, spec.block) < cuts for _ in "12")
             return np.add(first, second, dtype=float)
         case design.Plasmode():
             X = real_matrix(spec).X

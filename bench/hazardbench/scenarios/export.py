@@ -16,24 +16,18 @@ def export(replicate: Replicate, directory: Path) -> list[str]:
     features = np.array(replicate.features or [f"x{column}" for column in range(1, p + 1)])
     outcome = {"sample": np.arange(n) + 1, "time": replicate.y["time"], "event": replicate.y["event"] * 1}
     splits = [
-        pd.DataFrame({"split": number, "sample": rows + 1, "role": role, "fold": folds}).astype(
-            {"fold": "Int64"}
-        )
+        pd.DataFrame({"split": number, "sample": rows + 1, "role": role, "fold": folds}).astype({"fold": "Int64"})
         for number, split in enumerate(replicate.splits, 1)
         for role, rows, folds in (("train", split.train, split.folds + 1), ("test", split.test, None))
     ]
     tables = {
-        "data.csv": pd.concat(
-            [pd.DataFrame(outcome), pd.DataFrame(as_floats(replicate.X), columns=features)], axis=1
-        ),
+        "data.csv": pd.concat([pd.DataFrame(outcome), pd.DataFrame(as_floats(replicate.X), columns=features)], axis=1),
         "splits.csv": pd.concat(splits),
     }
     if replicate.truth is not None:
         tables["truth.csv"] = pd.DataFrame({"feature": features, "coef": replicate.truth})
     if replicate.groups:
-        members = [
-            (name, feature) for name, columns in replicate.groups.items() for feature in features[columns]
-        ]
+        members = [(name, feature) for name, columns in replicate.groups.items() for feature in features[columns]]
         tables["groups.csv"] = pd.DataFrame(members, columns=["group", "feature"])
     folder = OutputFolder(directory)
     for name in tables:

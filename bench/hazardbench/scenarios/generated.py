@@ -36,16 +36,11 @@ def generate(scenario: Generated, streams: Streams, folder: Path) -> Replicate:
     )
     X, time, event = (np.array(data[name], dtype=float) for name in ("X", "time", "event"))
     require(X.ndim == 2 and len(X) == rows, f"X with n + n_test = {rows} rows, not of shape {X.shape}")
-    require(
-        time.shape == (rows,) and np.all((time >= 0) & np.isfinite(time)),
-        f"{rows} finite times, none negative",
-    )
+    require(time.shape == (rows,) and np.all((time >= 0) & np.isfinite(time)), f"{rows} finite times, none negative")
     require(event.shape == (rows,) and np.isin(event, (0, 1)).all(), f"{rows} events, each true or false")
     truth = None if data.get("truth") is None else np.array(data["truth"], dtype=float)
     require(truth is None or truth.shape == X.shape[1:], "truth with one value for each column")
-    groups = {
-        str(name): np.array(columns, dtype=np.intp) for name, columns in (data.get("groups") or {}).items()
-    }
+    groups = {str(name): np.array(columns, dtype=np.intp) for name, columns in (data.get("groups") or {}).items()}
     y = as_outcome(event == 1, time)
     split = make_split(np.arange(rows) >= scenario.n, y, scenario, streams)
     return Replicate(X, y, (split,), truth, groups or None, unpenalized=tuple(data.get("unpenalized", ())))

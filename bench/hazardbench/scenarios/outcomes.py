@@ -25,9 +25,7 @@ def draw_outcome(eta: Floats, times: Times, censoring: Censoring, streams: Strea
         ratios = _event_times(pilot, times, rng) / _censoring_times(len(pilot), censoring, rng)
         limit *= np.quantile(ratios, 1 - censoring.rate)
     observed = np.minimum(time, limit)
-    return as_outcome(
-        time <= limit, np.ceil(observed / times.round) * times.round if times.round else observed
-    )
+    return as_outcome(time <= limit, np.ceil(observed / times.round) * times.round if times.round else observed)
 
 
 def as_outcome(event: NDArray[np.bool_], time: Floats) -> NDArray[np.void]:

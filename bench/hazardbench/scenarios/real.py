@@ -21,9 +21,7 @@ def validate(scenario: Validation, streams: Streams) -> Replicate:
     """One repeat of cross-validation. Nothing is learned from the data here: that waits for each split."""
     cohort = real_cohort(scenario.data)
     y = streams.rng("permutation").permutation(cohort.y) if scenario.permute else cohort.y
-    ids = make_folds(
-        y["event"], scenario.folds, stratify=scenario.stratify, random_state=streams.rng("splits")
-    )
+    ids = make_folds(y["event"], scenario.folds, stratify=scenario.stratify, random_state=streams.rng("splits"))
     splits = tuple(make_split(ids == fold, y, scenario, streams, fold) for fold in np.unique(ids))
     prepare = partial(_prepare, cohort, y)
     return Replicate(cohort.X, y, splits, groups=cohort.groups, features=cohort.features, prepare=prepare)

@@ -21,9 +21,7 @@ def simulate(scenario: Simulation, streams: Streams) -> Replicate:
     truth = draw_effects(scenario.effects, p, groups, streams)
     X = draw_covariates(scenario.covariates, rows, p, streams)
     support = np.flatnonzero(truth)
-    y = draw_outcome(
-        (X[:, support] * truth[support]).sum(axis=1), scenario.times, scenario.censoring, streams
-    )
+    y = draw_outcome((X[:, support] * truth[support]).sum(axis=1), scenario.times, scenario.censoring, streams)
     if groups and scenario.groups.wrong:
         groups = mislabel(groups, p, scenario.groups.wrong, streams)
     split = make_split(np.arange(rows) >= scenario.n, y, scenario, streams)
@@ -45,9 +43,7 @@ def describe_columns(scenario: Simulation) -> tuple[int, tuple[str, ...] | None,
         scenario.check_columns(p)
         features = matrix.features[:p]
         if scenario.groups.path:
-            groups = restrict(
-                map_pathways(scenario.groups.path, matrix.features, matrix.aliases), np.arange(p)
-            )
+            groups = restrict(map_pathways(scenario.groups.path, matrix.features, matrix.aliases), np.arange(p))
     spans = scenario.groups.spans(p) or own_groups(scenario.covariates).spans(p)
     groups = groups or {f"g{number}": np.arange(*span) for number, span in enumerate(spans, 1)} or None
     if scenario.groups.wrong and not groups:

@@ -88,9 +88,7 @@ class Store:
 
     def set_contents(self, contents: Contents) -> None:
         study = contents.study.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        self._one(
-            "INSERT OR REPLACE INTO contents VALUES (1, ?)", [json.dumps(vars(contents) | {"study": study})]
-        )
+        self._one("INSERT OR REPLACE INTO contents VALUES (1, ?)", [json.dumps(vars(contents) | {"study": study})])
 
     def contents(self) -> Contents:
         if not (text := self._one("SELECT json FROM contents", ())):
@@ -116,9 +114,7 @@ def locked(directory: Path) -> Iterator[None]:
     try:
         held = FileLock(directory.resolve() / ".hazardbench-lock", timeout=0, is_singleton=True).acquire()
     except Timeout:
-        raise UserError(
-            f"Another run is writing into {directory}. Wait for it, or use another folder."
-        ) from None
+        raise UserError(f"Another run is writing into {directory}. Wait for it, or use another folder.") from None
     with held:
         yield
 
@@ -148,12 +144,8 @@ def open_store(directory: Path, write: bool = False) -> Iterator[Store]:
 def _check_format(link: sqlite3.Connection, path: Path, write: bool) -> None:
     if write and not link.execute("SELECT 1 FROM sqlite_master").fetchall():
         link.executescript(_SCHEMA)
-    application, version = link.execute(
-        "SELECT * FROM pragma_application_id, pragma_user_version"
-    ).fetchall()[0]
+    application, version = link.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchall()[0]
     if application != _APPLICATION:
         raise UserError(f"{path} is not a results file of hazardbench. Move it, or use another folder.")
     if version > FORMAT:
-        raise UserError(
-            f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade hazardbench."
-        )
+        raise UserError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade hazardbench.")

@@ -34,9 +34,7 @@ def _shrink(fit: Fit) -> Fit:
 
 def _encode(array: np.ndarray) -> dict[str, Any]:
     at = np.flatnonzero(array)
-    parts = (
-        {"at": at.astype("<u4"), "values": array.flat[at]} if 2 * at.size < array.size else {"values": array}
-    )
+    parts = {"at": at.astype("<u4"), "values": array.flat[at]} if 2 * at.size < array.size else {"values": array}
     texts = {name: base64.b64encode(part.tobytes()).decode() for name, part in parts.items()}
     return {"dtype": array.dtype.str, "shape": array.shape, **texts}
 

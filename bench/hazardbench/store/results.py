@@ -84,9 +84,7 @@ def read_results(directory: Path | str) -> Results:
     return Results(directory, contents, lines.frame(), failures, method_of)
 
 
-def _current(
-    store: Store, contents: Contents, columns: str, scenario: Scenario, method: str
-) -> Iterator[tuple]:
+def _current(store: Store, contents: Contents, columns: str, scenario: Scenario, method: str) -> Iterator[tuple]:
     keys = contents.scenario_keys[scenario.name], contents.method_keys[method]
     for metrics, fitted, *row in store.rows(
         f"metrics, fits IS NOT NULL, {columns}", *keys, contents.study.replicates_of(scenario)
@@ -95,9 +93,7 @@ def _current(
             yield tuple(row)
 
 
-def _scores(
-    store: Store, contents: Contents, scenario: Scenario, method: str
-) -> Iterator[tuple[int, str, dict]]:
+def _scores(store: Store, contents: Contents, scenario: Scenario, method: str) -> Iterator[tuple[int, str, dict]]:
     """A failed fit gets an empty entry for each row of its method, and so comes once all are known."""
     suffixes, failed = dict.fromkeys(contents.suffixes[method]), []
     for replicate, status, message, text in _current(
@@ -121,9 +117,7 @@ class _Lines:
     """A long table gathered as codes, at 28 bytes a line."""
 
     def __init__(self) -> None:
-        self.names: dict[str, dict[str, int]] = {
-            name: {} for name in ("scenario", "method", "metric", "status")
-        }
+        self.names: dict[str, dict[str, int]] = {name: {} for name in ("scenario", "method", "metric", "status")}
         self.codes = {name: array("i") for name in (*self.names, "replicate")}
         self.values = array("d")
 
@@ -139,13 +133,9 @@ class _Lines:
         return self.names[column].setdefault(name, len(self.names[column]))
 
     def frame(self) -> pd.DataFrame:
-        columns = {
-            name: pd.Categorical.from_codes(self.codes[name], list(self.names[name])) for name in self.names
-        }
+        columns = {name: pd.Categorical.from_codes(self.codes[name], list(self.names[name])) for name in self.names}
         frame = pd.DataFrame(columns | {"replicate": np.array(self.codes["replicate"]), "value": self.values})
         order = np.lexsort((self.codes["replicate"], self.codes["scenario"]))
         return (
-            frame[["scenario", "replicate", "method", "metric", "value", "status"]]
-            .take(order)
-            .reset_index(drop=True)
+            frame[["scenario", "replicate", "method", "metric", "value", "status"]].take(order).reset_index(drop=True)
         )

@@ -87,9 +87,7 @@ class Plasmode(Spec):
     genes_in_rows: bool | None = None
 
 
-Covariates = Annotated[
-    Independent | Autoregressive | Grouped | Genotypes | Plasmode, Field(discriminator="kind")
-]
+Covariates = Annotated[Independent | Autoregressive | Grouped | Genotypes | Plasmode, Field(discriminator="kind")]
 
 
 class Groups(Layout):

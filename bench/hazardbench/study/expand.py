@@ -45,9 +45,7 @@ def apply_setting(raw: Table, setting: str) -> None:
     for table in tables:
         _assign(table, key, value)
         if isinstance(table.get("vary"), dict):
-            table["vary"] = {
-                k: values for k, values in _flatten(table["vary"]) if key not in (k, f"params.{k}")
-            }
+            table["vary"] = {k: values for k, values in _flatten(table["vary"]) if key not in (k, f"params.{k}")}
 
 
 def expand(entries: list[Table], noun: str) -> list[Table]:
@@ -57,9 +55,7 @@ def expand(entries: list[Table], noun: str) -> list[Table]:
         name, vary = entry["name"], entry.pop("vary", {})
         grid: Table = dict(_flatten(vary)) if isinstance(vary, dict) else {"": None}
         if not all(isinstance(values, list) and values for values in grid.values()):
-            raise UserError(
-                f"{noun} {name!r}: vary takes a list of values for each key: {{ p = [100, 500] }}"
-            )
+            raise UserError(f"{noun} {name!r}: vary takes a list of values for each key: {{ p = [100, 500] }}")
         total = len(expanded) + math.prod(map(len, grid.values()))
         if total > MAX_ENTRIES:
             raise UserError(f"{noun} {name!r}: vary makes {total:,} {noun}s; the limit is {MAX_ENTRIES:,}")

@@ -48,9 +48,7 @@ def check_eigenvalues(covariates: Covariates, p: int) -> None:
 
 def check_fits(fits: int) -> None:
     if fits > MAX_FITS:
-        raise UserError(
-            f"the study has {fits:,} fits (scenarios x replicates x methods); the limit is {MAX_FITS:,}"
-        )
+        raise UserError(f"the study has {fits:,} fits (scenarios x replicates x methods); the limit is {MAX_FITS:,}")
 
 
 def check_disk(needed: int, folder: Path) -> None:

@@ -31,9 +31,7 @@ def load_study(source: str | Path, settings: Sequence[str] = ()) -> Study:
     if not path.is_file():
         shipped = shipped_studies()
         if str(source) not in shipped:
-            raise UserError(
-                f"there is no file {source}, and it is an {unknown('study', str(source), shipped)}"
-            )
+            raise UserError(f"there is no file {source}, and it is an {unknown('study', str(source), shipped)}")
         path = shipped[str(source)]
     try:
         raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -55,9 +53,7 @@ def narrow(
     has_reference = not any(f"{study.reference}.".startswith(f"{name}.") for name in left_out)
     return study.model_copy(
         update={
-            "scenarios": [one.model_copy(update={"replicates": None}) for one in kept]
-            if replicates
-            else kept,
+            "scenarios": [one.model_copy(update={"replicates": None}) for one in kept] if replicates else kept,
             "methods": pick(study.methods, methods, "method"),
             "reference": study.reference if has_reference else None,
             "replicates": replicates or study.replicates,
@@ -104,7 +100,5 @@ def _anchor(value: Any, folder: Path) -> Any:
     if isinstance(value, list):
         return [_anchor(item, folder) for item in value]
     if isinstance(value, BaseModel):
-        return value.model_copy(
-            update={key: _anchor(getattr(value, key), folder) for key in value.model_fields_set}
-        )
+        return value.model_copy(update={key: _anchor(getattr(value, key), folder) for key in value.model_fields_set})
     return value

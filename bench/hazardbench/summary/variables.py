@@ -27,10 +27,7 @@ def calibration(replicates: Iterable[tuple[Floats, Floats]]) -> pd.DataFrame:
     """
     sums = np.array(
         [
-            [
-                np.histogram(stated.clip(0, 1), _EDGES, weights=w)[0]
-                for w in (None, stated, (truth != 0) * 1.0)
-            ]
+            [np.histogram(stated.clip(0, 1), _EDGES, weights=w)[0] for w in (None, stated, (truth != 0) * 1.0)]
             for stated, truth in replicates
         ]
     ).reshape(-1, 3, _EDGES.size - 1)

@@ -166,9 +166,7 @@ class CoxScreen(ColumnFilter):
         Z = np.column_stack(
             [fill_with_mean(read_columns(X, always)), *(check_vector("a covariate", z, n) for z in extra)]
         )
-        fits = screen(
-            CoxLikelihood(outcome, self.ties), Z, lambda part: fill_with_mean(read_columns(X, part)), p
-        )
+        fits = screen(CoxLikelihood(outcome, self.ties), Z, lambda part: fill_with_mean(read_columns(X, part)), p)
         self.coef_, self.standard_error_, self.converged_ = fits.coef, fits.standard_error, fits.converged
         self.p_value_ = fits.p_value(self.test)
         if self.top is None:

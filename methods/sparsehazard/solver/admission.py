@@ -96,8 +96,6 @@ def admit(
     for row, fold in enumerate(folds):
         weights = Weights(factors.single[fold], factors.block[fold])
         tangent(form, lam, state.coef[fold], columns.bounds, columns.sizes, weights, slopes)
-        violations[row] = (
-            _screen(columns, state, fold, slopes, 1.0, wanted, np.bool_(False)) if tol > 0 else 0.0
-        )
+        violations[row] = _screen(columns, state, fold, slopes, 1.0, wanted, np.bool_(False)) if tol > 0 else 0.0
         if violations[row] >= tol:
             _screen(columns, state, fold, slopes, reach, wanted, np.bool_(True))

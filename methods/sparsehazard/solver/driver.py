@@ -27,13 +27,7 @@ class Solver:
     """
 
     def __init__(
-        self,
-        likelihood: CoxLikelihood,
-        design: Design,
-        form: Form,
-        factors: Weights,
-        tol: float,
-        max_iter: int,
+        self, likelihood: CoxLikelihood, design: Design, form: Form, factors: Weights, tol: float, max_iter: int
     ) -> None:
         self.likelihood, self.design, self.form, self.factors = likelihood, design, form, factors
         self.tol, self.max_iter = float(tol), int(max_iter)
@@ -108,9 +102,7 @@ class Solver:
         self._converge(lam, unit, folds, reach, momentum)
         self.lam, self._step = min(lam, self.lambda_max), step
 
-    def _converge(
-        self, lam: float, unit: float, folds: Indices, reach: float = 1.0, momentum: float = 0.0
-    ) -> None:
+    def _converge(self, lam: float, unit: float, folds: Indices, reach: float = 1.0, momentum: float = 0.0) -> None:
         state = self.state
         unit = max(unit, self.design.resolution / self.tol)
         task = Task(self.form, float(lam), float(self.tol * unit), self.max_iter, float(momentum))
@@ -171,9 +163,7 @@ class Solver:
         def bisect(low: float, high: float, precision: float) -> float:
             while high > low * (1 + precision):
                 middle = np.sqrt(low * high)
-                low, high = (
-                    (middle, high) if self._admit(middle, np.inf, 1.0, first)[0] > 0 else (low, middle)
-                )
+                low, high = (middle, high) if self._admit(middle, np.inf, 1.0, first)[0] > 0 else (low, middle)
             return float(high)
 
         rough = bisect(1e-12 * design.columns.unit, 1e12 * design.columns.unit, 1e-4)

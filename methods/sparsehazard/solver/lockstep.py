@@ -53,13 +53,7 @@ def _working_set(columns: Columns, factors: Weights, state: State, fold: int) ->
 
 @kernel
 def solve_folds(
-    task: Task,
-    sets: RiskSets,
-    scratch: Scratch,
-    columns: Columns,
-    factors: Weights,
-    state: State,
-    folds: Indices,
+    task: Task, sets: RiskSets, scratch: Scratch, columns: Columns, factors: Weights, state: State, folds: Indices
 ) -> None:
     """Solve each of `folds` on its working set, and update its state."""
     width = columns.pool.shape[1]
@@ -77,9 +71,7 @@ def solve_folds(
             np.empty((MEMORY, MEMORY + 1)),
         )
         slopes, ridge = Weights(np.empty(k), np.empty(blocks)), task.lam * task.form.ridge
-        model = Quadratic(
-            rows[0], rows[1], rows[2], slopes, ridge, np.empty(blocks), rows[3], np.empty((4, k))
-        )
+        model = Quadratic(rows[0], rows[1], rows[2], slopes, ridge, np.empty(blocks), rows[3], np.empty((4, k)))
 
         events = total = 0.0
         for i in range(eta.size):

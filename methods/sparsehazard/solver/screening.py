@@ -13,9 +13,7 @@ Singles = NDArray[np.float32]
 @leaf
 def _add_products(columns: Singles, residuals: Singles, out: Singles, start: int, stop: int) -> None:
     """Three times as fast as BLAS, which would first repack X for the sake of these few vectors."""
-    for top in range(
-        0, columns.shape[1], 768
-    ):  # rows at a time, so that the residuals stay in the first cache
+    for top in range(0, columns.shape[1], 768):  # rows at a time, so that the residuals stay in the first cache
         for j in range(start, stop):
             x = columns[j, top : top + 768]
             for k in range(0, len(residuals), 4):
@@ -45,7 +43,5 @@ def dense_products(columns: Singles, residuals: Floats) -> Singles:
     if count == 1:
         return vectors @ columns.T
     out = np.zeros((len(vectors), len(columns)), dtype=np.float32)
-    in_parts(
-        lambda part: _add_products(columns, vectors, out, part.start, part.stop), len(columns), columns.size
-    )
+    in_parts(lambda part: _add_products(columns, vectors, out, part.start, part.stop), len(columns), columns.size)
     return out[:count]

@@ -137,12 +137,7 @@ def _block_step(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, norm: fl
     """A proximal gradient step on a whole block, which can take it to zero or away from it."""
     first, size = ws.bounds[g], ws.bounds[g + 1] - ws.bounds[g]
     old, slopes, slope = coef[first:], model.slopes.single[first:], model.slopes.block[g]
-    start, gradient, new, steps = (
-        model.work[0, :size],
-        model.work[1, :size],
-        model.work[2],
-        model.work[3, :size],
-    )
+    start, gradient, new, steps = (model.work[0, :size], model.work[1, :size], model.work[2], model.work[3, :size])
     _block_gradients(ws, first, model, start, gradient)
     if ws.whiten_at[g] >= 0:
         whiten_gradients(ws.whiten[ws.whiten_at[g] :], start, gradient)

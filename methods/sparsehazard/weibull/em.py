@@ -41,9 +41,7 @@ class Tiles:
 class EM:
     """Posterior modes, one row or entry a pair. Coefficients are laid out as `start.coef` is."""
 
-    def __init__(
-        self, X: Matrix, likelihood: WeibullLikelihood, start: Start, v0: Floats, v1: Floats
-    ) -> None:
+    def __init__(self, X: Matrix, likelihood: WeibullLikelihood, start: Start, v0: Floats, v1: Floats) -> None:
         self.likelihood, self.v0, self.v1 = likelihood, v0[:, None], v1[:, None]
         self.tiles = Tiles(X, likelihood, start)
         self.penalized = slice(start.n_unpenalized, None)

@@ -80,9 +80,7 @@ class SurvEMVS(SurvivalModel):
         self.converged_path_ = em.violation <= self.tol
         self.converged_ = bool(self.converged_path_.all())
         if not self.converged_:
-            message = (
-                f"SurvEMVS did not converge within max_iter={self.max_iter}; converged_path_ shows where"
-            )
+            message = f"SurvEMVS did not converge within max_iter={self.max_iter}; converged_path_ shows where"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
         self._models = [self._model_at(pair, em, data) for pair in range(self.v0_path_.size)]

@@ -109,9 +109,7 @@ class WeibullLikelihood:
         time, weight, event = time[self.order], weight[self.order], outcome.event[self.order]
         bounds = np.r_[np.unique(stratum[self.order], return_index=True)[1], time.size]
         last = np.repeat(np.maximum.reduceat(time, bounds[:-1]), np.diff(bounds))
-        require(
-            np.any(event & (time < last)), "every event is at the last time, so the Weibull shape is infinite"
-        )
+        require(np.any(event & (time < last)), "every event is at the last time, so the Weibull shape is infinite")
 
         entry = np.zeros(time.size) if outcome.entry is None else outcome.entry[self.order]
         span = np.log(time / np.where(entry > 0, entry, time))
