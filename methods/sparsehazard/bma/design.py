@@ -95,8 +95,9 @@ def make_design(data: Data, likelihood: CoxLikelihood) -> Design:
     basis = (covariates[order] @ whitening).T.astype(np.float32)
     scaling = sparse.diags_array(1 / scale, format="csr")
     if sparse.issparse(X):
-        scaled = (scaling[ranked] @ X.T).astype(np.float32)
-        vectors = sparse.vstack([scaled[:, order], sparse.csr_array(basis)], format="csr")
+        vectors = X.T[ranked].astype(np.float32, copy=False)[:, order]
+        vectors.data /= np.repeat(scale[ranked].astype(np.float32), np.diff(vectors.indptr))
+        vectors = sparse.vstack([vectors, sparse.csr_array(basis)], format="csr")
     else:
         vectors = np.empty((ranked.size + len(basis), order.size), dtype=np.float32)
         vectors[ranked.size :] = basis

@@ -14,7 +14,7 @@ from sparsehazard.arrays import Floats, Mask, Matrix, dense_columns
 from sparsehazard.base import Data, SurvivalModel, centred_risk
 from sparsehazard.baseline import Baseline, estimate_baseline
 from sparsehazard.bma.design import in_blocks, make_design
-from sparsehazard.bma.sampler import MIN_BATCHES, sample
+from sparsehazard.bma.sampler import MIN_ROUNDS, sample
 from sparsehazard.groups import make_layout
 from sparsehazard.inputs import check_features, check_number
 from sparsehazard.likelihood import CoxLikelihood
@@ -32,8 +32,8 @@ class CoxBMA(SurvivalModel):
     the coefficients. `selected_` marks the columns with an inclusion probability of at least 0.5, or with
     `fdr` the largest set whose expected false share is at most that.
 
-    The chain runs until each probability has a Monte Carlo standard error of at most `tol`, or for `max_iter`
-    batches. It has not converged if an error is then above both `tol` and 0.05.
+    The chain runs until each probability has a Monte Carlo standard error of at most `tol` (after 40 rounds,
+    twice that), or for `max_iter` rounds. It has not converged if an error is then above that and above 0.05.
 
     After a fit: `coef_` (the posterior mean), `coef_draws_` (sparse, draws by columns), `n_iter_`,
     `inclusion_probability_` and its `inclusion_error_` (both 0 for constant and unpenalised columns), and
@@ -46,13 +46,13 @@ class CoxBMA(SurvivalModel):
     ties: str = "efron"
     unpenalized: Any = None
     tol: float = 0.02
-    max_iter: int = 56
+    max_iter: int = 256
     random_state: Any = 0
 
     def _fit(self, data: Data) -> None:
         _check_fdr(self.fdr)
         check_number("tol", self.tol, 0)
-        check_number("max_iter", self.max_iter, MIN_BATCHES, whole=True)
+        check_number("max_iter", self.max_iter, MIN_ROUNDS, whole=True)
         self.group_names_, membership = _membership(data, self.groups)
         likelihood = CoxLikelihood(data.outcome, self.ties)
         design = make_design(data, likelihood)
@@ -74,7 +74,7 @@ class CoxBMA(SurvivalModel):
         self._baselines = [estimate_baseline(likelihood, risk) for risk in self._drawn_risks(data.X)]
 
         error = self.inclusion_error_.max()
-        self.n_iter_, self.converged_ = posterior.n_batches, bool(error <= max(self.tol, _LARGEST_ERROR))
+        self.n_iter_, self.converged_ = posterior.n_rounds, bool(error <= max(2 * self.tol, _LARGEST_ERROR))
         if not self.converged_:
             message = f"an inclusion probability has a Monte Carlo error of {error:.2g}; raise max_iter"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

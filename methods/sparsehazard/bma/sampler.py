@@ -1,4 +1,4 @@
-"""Runs the chain: warm-up, then batches until the probabilities are as precise as asked."""
+"""Runs the chain: warm-up, then rounds until the probabilities are as precise as asked."""
 
 from dataclasses import dataclass
 
@@ -16,10 +16,10 @@ from sparsehazard.likelihood import CoxLikelihood
 # Cycles, and the gain in pl that is always accepted. Far from the posterior's bulk the quadratic is poor, and
 # the exact rule would refuse the very moves that lead there.
 _WARM_UP = ((1, 3.0), (1, 3.0), (2, 3.0), (8, np.inf))
-_BATCH_CYCLES, _SMALL_BATCH_CYCLES = 12, 72
-_BATCH_ENTRIES = 240_000
-"""A small X has cheap cycles, so its batches are lengthened until they scan this many entries."""
-MIN_BATCHES = 16
+_ROUND_CYCLES, _MOST_ROUND_CYCLES, _ROUND_ENTRIES = 12, 72, 240_000
+"""A small X has cheap cycles, so its rounds are lengthened until they scan this many entries."""
+MIN_ROUNDS, _PATIENCE = 16, 40
+"""After `_PATIENCE` rounds the chain settles for twice the error that was asked."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Posterior:
     """For each candidate: its inclusion probability, and the Monte Carlo standard error of that."""
     draws: sparse.csr_array
     """Draws by design columns."""
-    n_batches: int
+    n_rounds: int
 
 
 class _Chain:
@@ -66,7 +66,7 @@ def sample(
     likelihood: CoxLikelihood,
     membership: sparse.csr_array,
     tol: float,
-    max_batches: int,
+    max_rounds: int,
     rng: Generator,
 ) -> Posterior:
     """The spread between batches gives the Monte Carlo error. `membership` is groups by candidates."""
@@ -74,21 +74,24 @@ def sample(
     for cycles, sure_gain in _WARM_UP:
         chain.adapt(chain.run(cycles, sure_gain)[0])
 
-    cycles = np.clip(
-        _BATCH_ENTRIES // max(np.prod(design.vectors.shape), 1), _BATCH_CYCLES, _SMALL_BATCH_CYCLES
-    )
-    total, squares = np.zeros((2, chain.state.coef.size))
-    draws = []
-    for count in range(1, max_batches + 1):
-        estimate, drawn = chain.run(cycles)
-        draws.append(drawn)
-        total += estimate
-        squares += estimate**2
-        error = np.sqrt(np.maximum(squares - total**2 / count, 0.0) / (count * max(count - 1, 1)))
-        if count >= MIN_BATCHES and error.max(initial=0.0) <= tol:
-            break
-        if count.bit_count() == 1:  # ever more rarely, so that the chain keeps its target
-            chain.adapt(total / count)
+    size, n = design.vectors.shape
+    cycles = min(max(_ROUND_ENTRIES // (size * n + 1), _ROUND_CYCLES), _MOST_ROUND_CYCLES)
+    batches: list[Floats] = []
+    draws: list[sparse.csr_array] = []
+    span = 1
+    while len(draws) + span <= max_rounds:
+        estimates, drawn = zip(*(chain.run(cycles) for _ in range(span)), strict=True)
+        batches.append(np.mean(estimates, axis=0))
+        draws += drawn
+        if len(batches) == 2 * MIN_ROUNDS:  # only long batches show the error of a slow drift
+            batches, span = list(np.add(batches[::2], batches[1::2]) / 2), 2 * span
+        if len(draws) >= MIN_ROUNDS:
+            error = np.std(batches, axis=0, ddof=1) / np.sqrt(len(batches))
+            if error.max(initial=0.0) <= (tol if len(draws) < _PATIENCE else 2 * tol):
+                break
+        if len(draws).bit_count() == 1:  # ever more rarely, so that the chain keeps its target
+            chain.adapt(np.mean(batches, axis=0))
 
     p = design.candidates.size
-    return Posterior((total[:p] / count).clip(0, 1), error[:p], sparse.vstack(draws, format="csr"), count)
+    probability = np.mean(batches, axis=0)[:p].clip(0, 1)
+    return Posterior(probability, error[:p], sparse.vstack(draws, format="csr"), len(draws))

@@ -65,7 +65,7 @@ def _pairs(
 ) -> tuple[Indices, Indices, Floats]:
     """Likely columns, partners that could stand in for them, and their cross information, for each visit.
 
-    A column spends up to twice its `budget` on its correlates, most on those that are close and have `appeal`.
+    A column spends up to twice its `budget` on its correlates, most on the close ones with `appeal`.
     """
     spread = np.sqrt(design.rough_information) + 1e-9
     leaders = np.flatnonzero(budget)
