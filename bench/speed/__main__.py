@@ -39,16 +39,12 @@ def sections(peers: Peers, data: Path | None) -> dict[str, Callable[[], Iterable
 
 
 def main(
-    only: Annotated[
-        list[str] | None, typer.Option(help="Measure only this section. May be repeated.")
-    ] = None,
+    only: Annotated[list[str] | None, typer.Option(help="Measure only this section. May be repeated.")] = None,
     measure: Annotated[bool, typer.Option(help="Or only rebuild the page from what is kept.")] = True,
     out: Annotated[Path, typer.Option(help="For speed.md and speed/.", show_default="reports")] = REPORTS,
     rscript: Annotated[str, typer.Option(envvar="SPEED_RSCRIPT", help="Runs the R peers.")] = "Rscript",
     adelie: Annotated[str | None, typer.Option(envvar="SPEED_ADELIE", help="A Python with adelie.")] = None,
-    glmstar: Annotated[
-        str | None, typer.Option(envvar="SPEED_GLMSTAR", help="A Python with glmstar.")
-    ] = None,
+    glmstar: Annotated[str | None, typer.Option(envvar="SPEED_GLMSTAR", help="A Python with glmstar.")] = None,
     data: Annotated[Path | None, typer.Option(envvar="HAZARDBENCH_DATA", help="The real cohorts.")] = None,
 ) -> None:
     """Time sparsehazard beside each installed peer, and write speed.md."""
@@ -61,9 +57,7 @@ def main(
     for name in (only or known) if measure else ():
         start = time.monotonic()
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            pd.DataFrame(known[name]()).to_csv(
-                out / "speed" / f"{name}.csv", index=False, float_format="%.5g"
-            )
+            pd.DataFrame(known[name]()).to_csv(out / "speed" / f"{name}.csv", index=False, float_format="%.5g")
         typer.echo(f"{name}: {time.monotonic() - start:.0f} s", err=True)
     typer.echo(write_page(out))
 

@@ -124,9 +124,7 @@ class Heats:
     @staticmethod
     def _rivals(eligible: Sequence[Run]) -> str:
         best = [run for i, run in enumerate(eligible) if all(run.peer != one.peer for one in eligible[:i])]
-        return "; ".join(
-            f"{setting(run)}: {'' if run.paths else 'over '}{run.seconds[0]:.3g}" for run in best
-        )
+        return "; ".join(f"{setting(run)}: {'' if run.paths else 'over '}{run.seconds[0]:.3g}" for run in best)
 
 
 def heats(peers: Peers, names: Iterable[str], task: Task, violation: Violation | None) -> Heats:

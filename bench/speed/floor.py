@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 import sparsehazard as sh
 from speed.datasets import N_FOLDS, SEED, simulate
@@ -12,7 +13,7 @@ from speed.timing import Row, seconds
 
 def flop_rate(dtype: type, size: int = 1536) -> float:
     """Operations a second in a large matrix product, the best that a core sustains."""
-    square = np.ones((size, size), dtype)
+    square: NDArray[np.floating] = np.ones((size, size), dtype)
     return 2 * size**3 / seconds(lambda: square @ square)
 
 
@@ -22,9 +23,7 @@ def read_rate(n_bytes: int) -> float:
     return n_bytes / seconds(lambda: values @ values)
 
 
-def _row(
-    job: str, taken: float, passes: int, pass_bytes: int, flops: float, dtype: type, first: float
-) -> Row:
+def _row(job: str, taken: float, passes: int, pass_bytes: int, flops: float, dtype: type, first: float) -> Row:
     """`first` is the time to read the input. After it, the slower of memory and arithmetic sets the pace."""
     reading, arithmetic = read_rate(pass_bytes), flop_rate(dtype)
     floor = first + max(passes * pass_bytes / reading, flops / arithmetic)

@@ -38,12 +38,10 @@ def lasso(peers: Peers) -> Iterator[Row]:
         short = ours(sh.CoxLasso(lambda_min_ratio=0.1))
         for slack, label in {1: "Coxnet", 0.01: "a tighter Coxnet"}.items():
             coxnet = heats(peers, ["scikit-survival"], replace(task, slacks=(slack,)), optimality.lasso)
-            yield row(
-                f"cross-validated lasso against {label}, {size}", 10, short, coxnet.cross_validation(whole)
-            )
+            yield row(f"cross-validated lasso against {label}, {size}", 10, short, coxnet.cross_validation(whole))
         deep = Task(data, task.grid[0] * np.geomspace(1, 0.01, 100), slacks=(1,))
         adelie = heats(peers, ("adelie", "adelie float32"), deep, optimality.lasso).path()
-        within = ours(sh.CoxLasso(lambdas=deep.grid, cv=None, tol=0.01))
+        within = ours(sh.CoxLasso(lambdas=deep.grid, cv=None, tol=0.009))
         yield row(f"one path to 0.01, violation under 1%, {size}", 2, within, adelie)
         other_job = replace(peer, violation=np.nan, chosen=np.nan, selected=np.nan)
         yield row(f"SurvEMVS against the lasso, {size}", 10, _untuned(sh.SurvEMVS(), data), other_job)
@@ -88,9 +86,7 @@ def groups(peers: Peers) -> Iterator[Row]:
 def screening(peers: Peers, p: int = 100_000, sample: int = 2000) -> Iterator[Row]:
     data, model = simulate(SEED, p=p), sh.UnivariateCox()
     few = replace(data, X=data.X[:, :sample])
-    ours = Side(
-        seconds(lambda: model.fit(data.X, data.y)), optimality.univariate(few, model.marginal_coef_[:sample])
-    )
+    ours = Side(seconds(lambda: model.fit(data.X, data.y)), optimality.univariate(few, model.marginal_coef_[:sample]))
     peer = NOT_TIMED
     for run in peers.run("survival", Task(few, np.zeros(1)), [1]):
         taken, violation = (
@@ -119,9 +115,7 @@ _briefly = partial(_on_our_grid, budget=4, patience=15)
 def _lasso_on(peers: Peers, name: str, data: Dataset) -> Row:
     names = LASSO_PEERS if data.strata is None else LASSO_PEERS[1:]  # Coxnet has no strata
     model = sh.CoxLasso(ties="breslow")
-    return row(
-        f"lasso, {name}", 1, *_briefly(peers, names, model, data, optimality.lasso, slacks=(1000, 30, 1))
-    )
+    return row(f"lasso, {name}", 1, *_briefly(peers, names, model, data, optimality.lasso, slacks=(1000, 30, 1)))
 
 
 def wide(peers: Peers) -> Iterator[Row]:
@@ -140,8 +134,6 @@ def cohorts(peers: Peers, folder: Path | None) -> Iterator[Row]:
     ):
         data, judge = cohort(folder, name, gene_sets), optimality.overlapping_group_lasso
         model: Any = sh.GroupCox(data.groups, ties="breslow")
-        yield row(
-            f"group lasso, {label}", 1, *_briefly(peers, ["grpreg lasso"], model, data, judge, slacks=(1,))
-        )
+        yield row(f"group lasso, {label}", 1, *_briefly(peers, ["grpreg lasso"], model, data, judge, slacks=(1,)))
         model = sh.GroupSpikeSlabCox(data.groups, s0=PAPER_GRID, ties="breslow")
         yield row(f"gsslasso, {label}", 1, *_briefly(peers, ["BhGLM"], model, data, None, slacks=(1,)))

@@ -22,8 +22,6 @@ def describe(peers: Peers) -> list[Row]:
         "system": f"{platform.system()}, Python {platform.python_version()}",
         "BLAS": "; ".join(sorted(blas)),
         "ours": ", ".join(f"{name} {version(name)}" for name in ours),
-        "peers": ", ".join(
-            f"{name} {peers.versions.get(name, '(not timed)')}" for name in peers.interpreters
-        ),
+        "peers": ", ".join(f"{name} {peers.versions.get(name, '(not timed)')}" for name in peers.interpreters),
     }
     return [{"what": what, "value": value} for what, value in facts.items()]

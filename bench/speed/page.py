@@ -33,9 +33,7 @@ def draw_scaling(table: pd.DataFrame, file: Path) -> None:
                 ax.loglog("size", value, data=part[part["method"] == method], label=method, **look)
             sizes = np.unique(part["size"])
             if value == "seconds":
-                ax.plot(
-                    sizes, sizes / sizes[0] * part[value].min() / 2, ":", color=GREY, label="linear growth"
-                )
+                ax.plot(sizes, sizes / sizes[0] * part[value].min() / 2, ":", color=GREY, label="linear growth")
             else:
                 ax.axhline(2, linestyle="--", color=GREY, label="twice the matrix")
             ax.set(xlabel=sweeps[axis], ylabel=labels[value] if axis == "p" else "", xticks=sizes)
@@ -55,9 +53,7 @@ def write_page(out: Path) -> Path:
     environment.filters |= {"number": number, "percent": percent}
     remarks = folder / "remarks.md"
     text = environment.get_template("page.md.jinja").render(
-        rows=lambda *names: [
-            row for name in names if name in tables for row in tables[name].to_dict("records")
-        ],
+        rows=lambda *names: [row for name in names if name in tables for row in tables[name].to_dict("records")],
         remarks=remarks.read_text(encoding="utf-8").strip() if remarks.exists() else "",
     )
     page.write_text(text + "\n", encoding="utf-8")

@@ -93,9 +93,7 @@ class Peers:
             _write(folder, task, slacks, budget)
             try:
                 command, env = [*self._command(peer), name], os.environ | _ONE_THREAD
-                subprocess.run(
-                    command, env=env, timeout=budget + task.patience, check=True, capture_output=True
-                )
+                subprocess.run(command, env=env, timeout=budget + task.patience, check=True, capture_output=True)
             except subprocess.TimeoutExpired:
                 stalled = sum(time.time() - mark.stat().st_mtime for mark in folder.glob("started"))
             except subprocess.CalledProcessError as error:
