@@ -108,7 +108,8 @@ def _stretch(
 ) -> None:
     """Scale all effects together with the slab. Each holds the other in place when they move in turn."""
     effects, size = state.coef[: prior.cover.size], prior.parameters[SIZE]
-    factor = np.exp(0.4 * rng.random() * rng.standard_normal())
+    reach = 0.4 * rng.random()  # strong signals need short steps, and weak ones long
+    factor = np.exp(reach * rng.standard_normal())
     if not allows_size(prior, size * factor):
         return
     _copy(state.eta, trial.eta)
