@@ -103,9 +103,7 @@ def test_unpenalised_columns_agree_with_cox_under_ties_strata_entry_weights_and_
     assert not model.selected_.any()
     new = X[:20], [0.2, 1.0]
     where = {"strata": options["strata"][:20], "offset": options["offset"][:20]}
-    np.testing.assert_allclose(
-        model.predict_survival(*new, **where), cox.predict_survival(*new, **where), atol=0.02
-    )
+    np.testing.assert_allclose(model.predict_survival(*new, **where), cox.predict_survival(*new, **where), atol=0.02)
 
 
 def test_an_unpenalised_covariate_explains_its_proxy_away():
@@ -179,9 +177,7 @@ def test_a_chain_cut_short_says_so(monkeypatch):
     assert model.n_iter_ == 16
 
 
-@pytest.mark.parametrize(
-    ("name", "value"), [("fdr", 5), ("fdr", "0.1"), ("tol", -1), ("max_iter", 3), ("ties", "x")]
-)
+@pytest.mark.parametrize(("name", "value"), [("fdr", 5), ("fdr", "0.1"), ("tol", -1), ("max_iter", 3), ("ties", "x")])
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(InputError, match=name):
         CoxBMA(**{name: value}).fit(*simulated(8))

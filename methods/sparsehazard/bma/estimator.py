@@ -144,6 +144,4 @@ def _membership(data: Data, groups: Any) -> tuple[tuple[Any, ...], sparse.csr_ar
         return (), sparse.csr_array((0, p))
     layout = make_layout(data, groups)
     columns, starts = layout.column[layout.bounds[1] :], layout.bounds[1:] - layout.bounds[1]
-    return layout.names, sparse.csr_array(
-        (np.ones(columns.size), columns, starts), shape=(len(layout.names), p)
-    )
+    return layout.names, sparse.csr_array((np.ones(columns.size), columns, starts), shape=(len(layout.names), p))

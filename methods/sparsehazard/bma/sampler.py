@@ -35,9 +35,7 @@ class Posterior:
 class _Chain:
     """A state and its current schedule."""
 
-    def __init__(
-        self, design: Design, likelihood: CoxLikelihood, membership: sparse.csr_array, rng: Generator
-    ) -> None:
+    def __init__(self, design: Design, likelihood: CoxLikelihood, membership: sparse.csr_array, rng: Generator) -> None:
         self.design, self.likelihood, self.membership, self.rng = design, likelihood, membership, rng
         self.columns = design.columns
         self.prior = make_prior(membership, likelihood.sets.event_weight.sum())

@@ -51,9 +51,7 @@ def plan_cycle(
     return np.insert(scan(design), places, moves.take(rng.permutation(moves.size)))
 
 
-def _information(
-    design: Design, likelihood: CoxLikelihood, eta: Floats, chosen: Indices
-) -> tuple[Floats, Floats]:
+def _information(design: Design, likelihood: CoxLikelihood, eta: Floats, chosen: Indices) -> tuple[Floats, Floats]:
     """The information of some columns, and the information in eta times each of them."""
     vectors = design.dense(chosen)
     products = likelihood.derivatives(eta, vectors)[2]
