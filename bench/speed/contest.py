@@ -81,8 +81,7 @@ class Heats:
         for heat in eligible:
             if not heat.paths:
                 return replace(
-                    self._side(heat, heat.cv_seconds),
-                    setting=f"{setting(heat)}; scaled from an unfinished fit",
+                    self._side(heat, heat.cv_seconds), setting=f"{setting(heat)}; scaled from an unfinished fit"
                 )
             if heat.slack >= too_loose:
                 continue

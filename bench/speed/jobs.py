@@ -89,10 +89,7 @@ def screening(peers: Peers, p: int = 100_000, sample: int = 2000) -> Iterator[Ro
     ours = Side(seconds(lambda: model.fit(data.X, data.y)), optimality.univariate(few, model.marginal_coef_[:sample]))
     peer = NOT_TIMED
     for run in peers.run("survival", Task(few, np.zeros(1)), [1]):
-        taken, violation = (
-            run.seconds[0] * p / sample,
-            optimality.univariate(few, run.paths[0].toarray()[:, 0]),
-        )
+        taken, violation = (run.seconds[0] * p / sample, optimality.univariate(few, run.paths[0].toarray()[:, 0]))
         peer = Side(taken, violation, setting=f"coxph.fit; scaled from {sample:,} columns", at_default=taken)
     yield row(f"univariate Cox, {p:,} columns", 100, ours, peer)
 

@@ -85,10 +85,4 @@ def study(replicates: int = 200) -> Iterator[Row]:
             shared = times.assign(method=times["method"].str.split(".").str[0])  # a method's rows share a fit
             fits = shared.drop_duplicates(["scenario", "replicate", "method"])["value"]
             report = _wall_once(partial(python, "-m", "hazardbench.cli", "report", folder))
-        yield {
-            "workers": workers,
-            "fits": fits.size,
-            "seconds": taken,
-            "fitting": fits.sum(),
-            "report": report,
-        }
+        yield {"workers": workers, "fits": fits.size, "seconds": taken, "fitting": fits.sum(), "report": report}

@@ -60,12 +60,7 @@ class _Chain:
 
 
 def sample(
-    design: Design,
-    likelihood: CoxLikelihood,
-    membership: sparse.csr_array,
-    tol: float,
-    max_rounds: int,
-    rng: Generator,
+    design: Design, likelihood: CoxLikelihood, membership: sparse.csr_array, tol: float, max_rounds: int, rng: Generator
 ) -> Posterior:
     """The spread between batches gives the Monte Carlo error. `membership` is groups by candidates."""
     chain = _Chain(design, likelihood, membership, rng)
