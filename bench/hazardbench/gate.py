@@ -12,8 +12,8 @@ from hazardbench.errors import UserError
 from hazardbench.metrics import describe
 from hazardbench.outputs import read_csv
 from hazardbench.store import read_results
-from hazardbench.store.database import NOT_CONVERGED
-from hazardbench.summary.means import CELL, ROW
+from hazardbench.store.database import FILE, NOT_CONVERGED
+from hazardbench.summary.means import CELL, ROW, replicate_values, summarise
 
 FALSE_ALARMS = 0.05
 """The chance that unchanged code fails on any cell at all."""
@@ -43,12 +43,19 @@ class Outcome:
 
 
 def check(directory: Path | str, baseline: Path | str) -> Outcome:
-    """Hold the summary.csv in `directory` against an earlier one. In a test: `assert check(...)`."""
-    current, earlier = _read(Path(directory) / "summary.csv"), _read(Path(baseline))
-    has_plugins = any(":" in metric for metric in current.index.unique("metric"))
-    folder = read_results(Path(directory)).study.folder if has_plugins else Path()
-    unconverged = _unconverged(Path(directory) / "results.csv") if current["failed"].any() else {}
-    return compare(current, earlier, lambda metric: describe(metric, folder).sign, unconverged)
+    """Hold the results in `directory` against an earlier summary.csv. In a test: `assert check(...)`."""
+    directory, earlier, folder = Path(directory), _read(Path(baseline)), Path()
+    if (directory / FILE).is_file():  # The CSV files may be from an earlier run.
+        results = read_results(directory)
+        table, folder = results.table, results.study.folder
+        if table.empty:
+            raise UserError(f"{directory} holds no finished fit yet.")
+        current = summarise(table, replicate_values(table))
+    else:
+        current, lines = _read(directory / "summary.csv"), directory / "results.csv"
+        table = read_csv(lines) if lines.is_file() else pd.DataFrame(columns=[*ROW, "replicate", "status"])
+    unconverged = table[table["status"] == NOT_CONVERGED].groupby(ROW, observed=True)["replicate"].nunique()
+    return compare(current, earlier, lambda metric: describe(metric, folder).sign, unconverged.to_dict())
 
 
 def compare(
@@ -80,12 +87,18 @@ def compare(
 
 
 def _allowance(cells: pd.DataFrame, level: float) -> pd.Series:
-    """How far each mean may move by chance, by Welch's one-sided test."""
+    """How far each mean may move by chance, by Welch's one-sided test or Student's, whichever allows more.
+
+    A few replicates often have one TPR between them, and Welch's test alone would take their mean as exact.
+    """
     now, was = cells["sd"] ** 2 / cells["n"], cells["sd_was"] ** 2 / cells["n_was"]
     freedom = (now + was) ** 2 / (now**2 / (cells["n"] - 1) + was**2 / (cells["n_was"] - 1))
-    chance = np.sqrt(now + was) * stats.t.isf(level, freedom)
+    welch = np.sqrt(now + was) * stats.t.isf(level, freedom)
+    both = cells["n"] + cells["n_was"] - 2
+    pooled = ((cells["n"] - 1) * cells["sd"] ** 2 + (cells["n_was"] - 1) * cells["sd_was"] ** 2) / both
+    student = np.sqrt(pooled * (1 / cells["n"] + 1 / cells["n_was"])) * stats.t.isf(level, both)
     rounding = 1e-9 * (1 + cells["mean_was"].abs())
-    return chance.fillna(0) + rounding
+    return np.fmax(welch, student) + rounding
 
 
 def _lost(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
@@ -111,13 +124,6 @@ def _more_failures(
         if lost * n_was > failed_was * n or chance < level:
             lines.append(f"failures {', '.join(row)}: {failed_was} -> {failed}")
     return lines
-
-
-def _unconverged(results: Path) -> dict[Row, int]:
-    if not results.is_file():
-        return {}
-    table = read_csv(results)
-    return table[table["status"] == NOT_CONVERGED].groupby(ROW)["replicate"].nunique().to_dict()
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -73,6 +73,11 @@ def test_a_metric_without_spread_may_not_move(tmp_path):
     assert not against_baseline(tmp_path, changed("tpr", mean=0.99, sd=0), exact)
 
 
+def test_a_few_equal_replicates_are_not_taken_as_exact(tmp_path):
+    assert against_baseline(tmp_path, changed("tpr", mean=0.4, sd=0, n=3))
+    assert not against_baseline(tmp_path, changed("tpr", mean=0.1, sd=0, n=3))
+
+
 def test_a_gate_that_could_not_fail_is_refused(tmp_path):
     for baseline in (BASELINE.assign(n=1), BASELINE.iloc[:0]):
         with pytest.raises(UserError, match="nothing can be tested"):
@@ -146,3 +151,7 @@ def test_three_planted_defects_are_caught_and_a_new_seed_is_not(tmp_path):
     told = str(run("planted", 2, "planted_defects:halved", "planted_defects:Reversed", "groups = false"))
     for cell in ("tuned, fpr", "ranking, c_index", "gsslasso, l1_error"):
         assert f"worse    scenario1, {cell}" in told
+
+    # A summary that an earlier run left in the folder hides nothing.
+    (tmp_path / "reseeded" / "summary.csv").replace(tmp_path / "planted" / "summary.csv")
+    assert str(check(tmp_path / "planted", tmp_path / "baseline" / "summary.csv")) == told
