@@ -19,17 +19,27 @@ _OURS = ("sparsehazard", "hazardbench")
 
 def load(reference: str, folder: Path) -> Any:
     """The object that `module:name` names. A module in `folder` comes before an installed one."""
-    module, _, name = reference.partition(":")
     if sys.path[0] != str(folder):
         sys.path.insert(0, str(folder))
+    return find(reference)
+
+
+def find(reference: str) -> Any:
+    """The object that `module:name` names, where Python looks already."""
+    module, _, name = reference.partition(":")
     # Cached bytecode is judged by size and whole seconds, and so can outlive a quick edit.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        return reduce(getattr, name.split("."), importlib.import_module(module.removesuffix(".py")))
+        return reduce(getattr, name.split("."), importlib.import_module(_dotted(module)))
     except Exception as error:
         raise UserError(f"cannot load {reference!r}: {type(error).__name__}: {error}") from error
     finally:
         sys.dont_write_bytecode = before
+
+
+def _dotted(module: str) -> str:
+    """A module may also be written as its file: `code/mine.py`."""
+    return module.removeprefix("./").removesuffix(".py").replace("/", ".")
 
 
 def digest(*parts: object) -> str:
@@ -47,10 +57,12 @@ def code_digest(module: str, folder: Path) -> str:
     Comments and layout play no part. A library that a user's code imports counts by its version.
     """
     found: dict[str, str] = {}
-    waiting = [module.removesuffix(".py")]
+    waiting = [_dotted(module)]
     while waiting:
         name = waiting.pop()
         package = name.partition(".")[0]
+        if package in sys.stdlib_module_names and (twin := folder / f"{package}.py").is_file():
+            raise UserError(f"{twin} has the name of one of Python's own modules; rename it")
         if name in found or package in sys.stdlib_module_names or not (path := _locate(name, folder)):
             continue
         if package not in _OURS and {"site-packages", "dist-packages"} & set(path.parts):
@@ -65,7 +77,7 @@ def code_digest(module: str, folder: Path) -> str:
 def _locate(name: str, folder: Path) -> Path | None:
     """A module's source file. `find_spec` alone would run the parents."""
     package, *inner = name.split(".")
-    if not package.isidentifier():
+    if not package:
         return None
     spec = PathFinder.find_spec(package, [str(folder), *sys.path]) or importlib.util.find_spec(package)
     if spec is None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
 
 from cox_cases import simulated
 from hazardbench import plugins
@@ -14,6 +15,7 @@ from hazardbench.errors import UserError
 from hazardbench.methods import BUILTINS, Method, fit_split, method_keys, resolve
 from hazardbench.methods.coxnet import coxnet
 from hazardbench.methods.probing import probe
+from hazardbench.metrics import find_metric
 from hazardbench.records import Prepared
 from hazardbench.scenarios import make_replicate
 from hazardbench.study import MethodSpec
@@ -42,7 +44,9 @@ def spec(use, **fields):
 @pytest.mark.parametrize("name", [name for name in BUILTINS if name not in PROGRAMS])
 def test_each_builtin_passes_the_plug_in_check_and_has_its_rows(name, data, tmp_path):
     assert probe(spec(name, params={"n_estimators": 5} if name in ("forest", "boosting") else {})) == []
+    before = data.X.copy()  # Built-ins are given views of it.
     assert list(fit(spec(name), data, folder=tmp_path)) == list(BUILTINS[name].rows)
+    assert np.array_equal(data.X, before)
 
 
 def test_the_lasso_is_tuned_on_the_splits_folds_and_coxnet_agrees(data, tmp_path):
@@ -82,6 +86,23 @@ def test_a_method_that_changes_its_input_changes_nothing_else(data):
     assert first.risk.any() and np.array_equal(first.risk, second.risk)
     assert np.array_equal(fit(CoxLasso, data)[""].risk, before.risk)
     assert data.truth.any() and data.groups["g1"].any()
+
+
+def test_an_estimator_that_changes_its_input_in_predict_changes_nothing_else(data):
+    class Vandal(CoxPH):
+        def predict(self, X):
+            risk = super().predict(X)
+            X[:] = 0
+            return risk
+
+    before = data.X.copy()
+    fit(Vandal, data, curves=True)
+    assert np.array_equal(data.X, before)
+
+
+def test_a_search_stands_for_its_best_estimator(data):
+    search = GridSearchCV(CoxPH(), {"ties": ["efron", "breslow"]}, cv=2)
+    assert np.array_equal(fit(lambda X, y: search.fit(X, y), data)[""].coef, search.best_estimator_.coef_)
 
 
 def test_groups_follow_the_columns_that_a_preparation_keeps(data):
@@ -148,6 +169,23 @@ def test_a_key_follows_parameters_code_and_helpers_but_no_comment(tmp_path):
     assert len({key(), key(helper="TOP = 2"), key(top=3)}) == 3
 
 
+@pytest.mark.parametrize("file", ["my-method.py", "02_method.py", "subfolder/mine.py"])
+def test_any_file_that_can_be_loaded_is_covered_by_its_key(tmp_path, file):
+    def key(value):
+        (tmp_path / file).write_text(f"def f():\n    return {value}")
+        return method_keys([spec(f"{file}:f")], tmp_path)["m"]
+
+    (tmp_path / "subfolder").mkdir()
+    assert key(1) != key(2)
+    assert resolve(spec(f"{file}:f"), tmp_path).call() == find_metric(f"{file}:f").function() == 2
+
+
+def test_a_file_named_like_a_module_of_python_is_refused(tmp_path):
+    (tmp_path / "code.py").write_text("def f(): ...")
+    with pytest.raises(UserError, match="rename it"):
+        method_keys([spec("code:f")], tmp_path)
+
+
 def test_a_builtins_key_covers_its_solver_and_no_other_estimator(tmp_path):
     copy = shutil.copytree(
         importlib.util.find_spec("sparsehazard").submodule_search_locations[0], tmp_path / "sparsehazard"
@@ -180,11 +218,11 @@ def test_r_gets_values_as_data_and_counts_from_one(data, tmp_path):
         "  stopifnot(text == '\"); stop(1) #', identical(flags, c(TRUE, FALSE)), groups$g2 == 5:8)\n"
         "  list(risk = X_test[, 2], coef = X[3, ])\n"
         "}\n"
-        "g <- function() stop('no luck')\n"
+        "g <- function(X) { for (i in 1:5) warning(i); stop('no luck') }\n"
     )
     result = fit(spec("m.R:f", params={"text": '"); stop(1) #', "flags": [True, False]}), data, folder=tmp_path)[""]
     assert np.array_equal(result.risk, data.X[60:, 1]) and np.array_equal(result.coef, data.X[2])
-    with pytest.raises(RuntimeError, match="no luck"):
+    with pytest.raises(UserError, match=r"^m\.R: no luck$"):
         fit(spec("m.R:g"), data, folder=tmp_path)
 
 

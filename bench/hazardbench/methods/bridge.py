@@ -2,8 +2,8 @@
 
 Values cross as files, one each, so that no user's text is ever parsed as code. The program is given a folder.
 It reads `in/NAME.KIND` and `params/NAME.KIND`, and writes `out/ROW/PART.f8`, with the rows' names in
-`out/rows.txt`. The kinds are `f8` (doubles, a matrix by rows), `flag` (doubles that stand for truth values)
-and `txt` (one string a line).
+`out/rows.txt`, or else its error in `error.txt`. The kinds are `f8` (doubles, a matrix by rows), `flag` (doubles
+that stand for truth values) and `txt` (one string a line).
 """
 
 import re
@@ -72,6 +72,8 @@ class Program:
             done = subprocess.run(
                 [*self.command(), folder], cwd=self.file.parent, capture_output=True, text=True, errors="replace"
             )
+            if (error := Path(folder, "error.txt")).is_file():
+                raise UserError(f"{self.file.name}: {error.read_text('utf-8', errors='replace').strip()}")
             if done.returncode:
                 said = " ".join(done.stderr.strip().splitlines()[-4:])
                 raise RuntimeError(f"{self.file.name} ended with status {done.returncode}: {said}")

@@ -15,7 +15,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from hazardbench.errors import UserError
 from hazardbench.methods.reading import PARTS, Inputs, as_fit, parts_of_model
-from hazardbench.records import Fit, Prepared, Replicate, Split
+from hazardbench.records import Fit, Floats, Indices, Prepared, Replicate, Split
 
 Row = Callable[[Any], Any] | None
 """Takes a fitted estimator to the fitted estimator of one row. None leaves it as it is."""
@@ -45,12 +45,12 @@ class Method:
 
 
 def fit_split(method: Method, replicate: Replicate, split: Split, seed: int, curves: bool) -> dict[str, Fit]:
-    """Each row's fit, by the row's suffix. The method gets copies, and global random states of its own."""
+    """Each row's fit, by the row's suffix. A user's method gets copies, and global random states of its own."""
     X = replicate.X
     prepared = (
         replicate.prepare(split)
         if replicate.prepare
-        else Prepared(X[split.train], X[split.test], np.arange(X.shape[1]))
+        else Prepared(_take(X, split.train), _take(X, split.test), np.arange(X.shape[1]))
     )
     inputs = _inputs(replicate, split, prepared, seed, curves)
     random.seed(seed)
@@ -63,6 +63,11 @@ def fit_split(method: Method, replicate: Replicate, split: Split, seed: int, cur
             warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
     converged = not any(issubclass(warning.category, ConvergenceWarning) for warning in raised)
     return {suffix: _widen(as_fit(parts, inputs, converged), prepared, X.shape[1]) for suffix, parts in answers.items()}
+
+
+def _take(X: Floats, rows: Indices) -> Floats:
+    """Neighbouring rows as a view. Only our own code, which changes no input, ever sees it."""
+    return X[rows[0] : rows[-1] + 1] if rows.size and X.flags.c_contiguous and (np.diff(rows) == 1).all() else X[rows]
 
 
 def _inputs(replicate: Replicate, split: Split, prepared: Prepared, seed: int, curves: bool) -> Inputs:
@@ -91,7 +96,8 @@ def _inputs(replicate: Replicate, split: Split, prepared: Prepared, seed: int, c
 
 def _answers(method: Method, inputs: Inputs) -> dict[str, Mapping[str, Any]]:
     # A method may change its arguments, and its answer is read against the originals.
-    own = inputs if method.target.__module__.startswith(("sparsehazard", "hazardbench")) else copy.deepcopy(inputs)
+    is_ours = method.target.__module__.startswith(("sparsehazard.", "hazardbench."))
+    own = inputs if is_ours else copy.deepcopy(inputs)
     offered = vars(own) | {"cv": PredefinedSplit(own.folds), "time": own.y["time"], "event": own.y["event"]}
     if isinstance(method.target, type):
         model = method.call(**{name: offered[name] for name in ESTIMATOR_ARGUMENTS})
@@ -113,7 +119,8 @@ def _parts(answer: Any, inputs: Inputs, record: Sequence[str]) -> Mapping[str, A
         return answer
     if not hasattr(answer, "fit"):
         raise UserError(f"the method returned a {type(answer).__name__}, not a dict or a fitted estimator")
-    return parts_of_model(answer, inputs) | {"extras": {name: _attribute(answer, name) for name in record}}
+    model = getattr(answer, "best_estimator_", answer)  # A scikit-learn search shows none of its winner's parts.
+    return parts_of_model(model, inputs) | {"extras": {name: _attribute(answer, name) for name in record}}
 
 
 def _attribute(model: Any, name: str) -> Any:

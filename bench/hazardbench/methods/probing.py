@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hazardbench.errors import one_line
 from hazardbench.methods.builtins import row_name
 from hazardbench.methods.door import fit_split
 from hazardbench.methods.resolving import resolve
@@ -35,7 +36,7 @@ def probe(spec: MethodSpec, folder: Path = Path()) -> list[str]:
     try:
         first, second = (fit_split(method, data, data.splits[0], seed=1, curves=True) for _ in range(2))
     except Exception as error:
-        return [f"{spec.name}: {type(error).__name__}: {error}"]
+        return [f"{spec.name}: {one_line(error)}"]
     return [
         f"{row_name(spec.name, suffix)}: {finding}"
         for suffix, fit in first.items()

@@ -31,7 +31,7 @@ class Inputs:
 
 
 def parts_of_model(model: Any, inputs: Inputs) -> dict[str, Any]:
-    """Read a fitted estimator by the conventions of scikit-learn and scikit-survival."""
+    """Read a fitted estimator by the conventions of scikit-learn and scikit-survival. It may change its input."""
     coef: Any = getattr(model, "coef_", None)
     if np.ndim(coef) == 2 and hasattr(model, "alphas_"):
         coef = coef[:, -1]  # Coxnet predicts from the end of its path.
@@ -41,14 +41,14 @@ def parts_of_model(model: Any, inputs: Inputs) -> dict[str, Any]:
     parts |= {"coef": coef, "inclusion": getattr(model, "inclusion_probability_", None)}
     # Our own `predict` is the centred product that `as_fit` takes, after a check of every cell of X.
     if hasattr(model, "predict") and getattr(type(model), "predict", None) is not SurvivalModel.predict:
-        parts["risk"] = model.predict(inputs.X_test)
+        parts["risk"] = model.predict(inputs.X_test.copy())
         parts["log_hazard"] = getattr(model, "log_hazard_", coef is not None)
         if parts["log_hazard"]:
-            parts["train_risk"] = model.predict(inputs.X)
+            parts["train_risk"] = model.predict(inputs.X.copy())
     if inputs.times is not None and hasattr(model, "predict_survival"):
-        parts["survival"] = model.predict_survival(inputs.X_test, inputs.times)
+        parts["survival"] = model.predict_survival(inputs.X_test.copy(), inputs.times.copy())
     elif inputs.times is not None and coef is None and hasattr(model, "predict_survival_function"):
-        curves = model.predict_survival_function(inputs.X_test)
+        curves = model.predict_survival_function(inputs.X_test.copy())
         parts["survival"] = [_steps(curve.x, curve(curve.x), inputs.times, first=1) for curve in curves]
     return parts
 
@@ -67,6 +67,9 @@ def as_fit(answer: Mapping[str, Any], inputs: Inputs, converged: bool) -> Fit:
         raise UserError("selected must be true or false for each column, not a list of positions")
     if inclusion is not None and (inclusion.min() < -1e-9 or inclusion.max() > 1 + 1e-9):
         raise UserError("inclusion must hold probabilities, from 0 to 1")
+    extras = {str(name): float(value) for name, value in parts.get("extras", {}).items()}
+    if odd := [name for name in extras if not name or ":" in name]:
+        raise UserError(f"extras has the name {odd[0]!r}, but a name must not be empty or hold a colon")
 
     log_hazard = bool(parts.get("log_hazard", risk is None and coef is not None))
     if risk is None and coef is not None:
@@ -97,7 +100,7 @@ def as_fit(answer: Mapping[str, Any], inputs: Inputs, converged: bool) -> Fit:
         survival=survival,
         survival_times=None if survival is None else inputs.times,
         converged=bool(parts.get("converged", converged)),
-        extras={str(name): float(value) for name, value in parts.get("extras", {}).items()},
+        extras=extras,
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Literal
 
 from hazardbench import plugins
@@ -64,10 +63,9 @@ def find_metric(name: str) -> Metric:
     """A built-in by name, or a `Metric` or a plain function by import path, as in "my_metrics:brier"."""
     if name in METRICS:
         return METRICS[name]
-    try:
-        found = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"No metric {name!r}. Use module:function or one of {', '.join(METRICS)}.") from error
+    if ":" not in name:
+        raise UserError(f"No metric {name!r}. Use module:function or one of {', '.join(METRICS)}.")
+    found = plugins.find(name)
     return found if isinstance(found, Metric) else Metric(found)
 
 

@@ -3,11 +3,14 @@
 import errno
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isfinite, nan
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from hazardbench import metrics, plugins
-from hazardbench.errors import UserError
+from hazardbench.errors import UserError, one_line
 from hazardbench.methods import Method, fit_split, method_keys, resolve
 from hazardbench.records import Fit, Replicate
 from hazardbench.runner.stopwatch import Alarm, Stopwatch
@@ -93,7 +96,7 @@ def work(job: Job, alarm: Alarm) -> Outcome:
     except (Exception, SystemExit) as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
             raise
-        return job.outcome(ERROR, f"{type(error).__name__}: {error}"[:2000])
+        return job.outcome(ERROR, one_line(error)[:2000])
 
 
 def fit(job: Job, method: Method, replicate: Replicate, alarm: Alarm) -> dict[str, list[Fit]]:
@@ -109,14 +112,14 @@ def fit(job: Job, method: Method, replicate: Replicate, alarm: Alarm) -> dict[st
 
 def score(job: Job, replicate: Replicate) -> Outcome:
     """Fits are scored as they are stored, so that it makes no difference when a metric is added."""
-    scores = {}
+    scores, replicate = {}, _read_only(replicate)
     for suffix, fits in unpack(job.stored or b"").items():
         values = metrics.evaluate(replicate, fits, job.settings.metrics)
         for name in fits[0].extras:
             combine: Callable[[list[float]], float] = sum if name == "seconds" else fmean
             values.setdefault(name, combine([one.extras[name] for one in fits if name in one.extras]))
-        # The last digits differ between processors.
-        values = {name: float(f"{value:.10g}") for name, value in values.items()}
+        # The last digits differ between processors. An infinite value has no mean, and counts as undefined.
+        values = {name: float(f"{value:.10g}") if isfinite(value) else nan for name, value in values.items()}
         scores[suffix] = (OK if all(one.converged for one in fits) else NOT_CONVERGED, values)
     if all(status == OK for status, _ in scores.values()):
         return replace(job.outcome(OK), scores=scores)
@@ -128,9 +131,13 @@ def _draw(job: Job) -> Replicate:
     key = job.scenario_key, job.replicate
     if key not in _drawn:
         _drawn.clear()
-        replicate = make_replicate(job.scenario, job.settings.seed, job.replicate, job.settings.folder)
-        for array in (replicate.X, replicate.y, replicate.truth):
-            if array is not None:
-                array.flags.writeable = False
-        _drawn[key] = replicate
+        _drawn[key] = make_replicate(job.scenario, job.settings.seed, job.replicate, job.settings.folder)
     return _drawn[key]
+
+
+def _read_only(replicate: Replicate) -> Replicate:
+    """For users' metrics. Methods are not given this, since numba would compile their kernels a second time."""
+    views = {name: array.view() for name, array in vars(replicate).items() if isinstance(array, np.ndarray)}
+    for view in views.values():
+        view.flags.writeable = False
+    return replace(replicate, **views)  # type: ignore[arg-type]

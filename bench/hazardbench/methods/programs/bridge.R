@@ -1,5 +1,5 @@
 # The R side of hazardbench's bridge: Rscript bridge.R FILE FUNCTION FOLDER. See bridge.py for the files.
-local({
+tryCatch(local({
   arguments <- commandArgs(trailingOnly = TRUE)
   folder <- arguments[3]
 
@@ -35,4 +35,9 @@ local({
     for (name in names(parts)) writeBin(as.double(parts[[name]]), file.path(out, paste0(name, ".f8")))
   }
   writeLines(enc2utf8(names(rows)), file.path(folder, "out", "rows.txt"), useBytes = TRUE)
+}), error = function(error) {
+  # On standard error, warnings and the call's printed arguments would bury the message.
+  file <- file.path(commandArgs(trailingOnly = TRUE)[3], "error.txt")
+  writeLines(enc2utf8(conditionMessage(error)), file, useBytes = TRUE)
+  quit(status = 1)
 })
