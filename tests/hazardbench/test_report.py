@@ -1,4 +1,5 @@
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,14 @@ from hazardbench.gate import check
 from hazardbench.methods import BUILTINS, row_name
 from hazardbench.metrics import METRICS
 from hazardbench.report import write_report
+from hazardbench.report.findings import Findings
+from hazardbench.report.metric_figures import scatter
 from hazardbench.runner import run_study
+from hazardbench.store import locked, read_results
 from hazardbench.study import load_study
+from hazardbench.study.report_spec import ScatterFigure
 from hazardbench.summary.published import read_benchmarks
-from small_studies import SCENARIO, methods, write_study
+from small_studies import HAZARDBENCH, SCENARIO, methods, write_study
 
 PLUGIN = """
 def flaky(X):
@@ -151,6 +156,18 @@ def test_a_run_in_which_everything_failed_still_reports(tmp_path):
     run_study(write_study(tmp_path, head + SCENARIO + methods("failing_plugin:broken")), tmp_path, jobs=1)
     assert "never" in write_report(tmp_path)
     assert text(tmp_path, "summary.csv").splitlines()[1:] == ["s,broken,,,,,0,1,,"]
+
+
+def test_a_report_can_be_written_during_a_run_and_shows_every_name(tmp_path):
+    (tmp_path / "unbounded.py").write_text('def f(X):\n    return {"coef": X[0], "extras": {"gain": float("inf")}}')
+    text = "replicates = 2\n" + SCENARIO + methods("unbounded:f") + 'name = "_mine"'
+    run_study(write_study(tmp_path, text), tmp_path, jobs=1)
+    with locked(tmp_path):
+        subprocess.run([*HAZARDBENCH, "report", tmp_path], check=True, capture_output=True)
+    assert pd.read_csv(tmp_path / "summary.csv").set_index("metric").loc["gain", "n"] == 0
+    view = ScatterFigure(kind="scatter", name="a", x="fdr", y="tpr")
+    (legend,) = scatter(Findings(read_results(tmp_path)), view).drawing.legends
+    assert [label.get_text() for label in legend.get_texts()] == ["_mine"]
 
 
 def rows_of(study, scenario):

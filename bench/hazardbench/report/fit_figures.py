@@ -72,7 +72,7 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
         )
     for ax, scenario in zip(axes, scenarios, strict=True):
         ax.axline((0, 0), slope=1, color=style.GREY, lw=0.7, ls="--", zorder=0)
-        ax.set(title=findings.label(scenario), xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+        ax.set(title=style.wrap(findings.label(scenario), 26), xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
         ax.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     style.label_edges(axes, "Inclusion probability", "Share with an effect")
     style.legend_below(figure)

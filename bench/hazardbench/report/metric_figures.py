@@ -116,7 +116,7 @@ def scatter(findings: Findings, view: ScatterFigure) -> Figure:
             }
             label = findings.label(point.method)
             ax.errorbar(point.mean_x, point.mean_y, **errors, ls="", lw=0.7, label=label, **look[point.method])
-        ax.set_title(findings.label(scenario))
+        ax.set_title(style.wrap(findings.label(scenario)))
         ax.grid()
     if view.x == "seconds" and (points["mean_x"] > 0).all():
         style.log_x(axes[0])

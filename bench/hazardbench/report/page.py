@@ -75,8 +75,11 @@ def _write_figure(folder: OutputFolder, stem: str, figure: Figure) -> str:
     """Save both files, and return the page's copy in base64: a palette image, a third of the size."""
     png = folder.claim(f"{stem}.png")
     with paper_style():
+        if engine := figure.drawing.get_layout_engine():  # While there is one, each save draws the figure twice.
+            figure.drawing.set_dpi(matplotlib.rcParams["savefig.dpi"])
+            engine.execute(figure.drawing)
+            figure.drawing.set_layout_engine(None)
         figure.drawing.savefig(png)
-        figure.drawing.set_layout_engine("none")  # the layout is found, and finding it is half the cost
         figure.drawing.savefig(folder.claim(f"{stem}.pdf"), metadata={"CreationDate": None})
     small = BytesIO()
     with Image.open(png) as image:

@@ -11,17 +11,17 @@ from hazardbench.report.findings import Findings
 from hazardbench.report.page import Section, write_page
 from hazardbench.report.style import paper_style
 from hazardbench.report.terminal import terminal_text
-from hazardbench.store import locked, read_results
+from hazardbench.store import read_results, report_lock
 from hazardbench.study.report_spec import DesignTable
 from hazardbench.summary.means import CELL
 
 
 def write_report(directory: Path | str) -> str:
     """Write results.csv, summary.csv, report.html, tables/ and figures/. Return what the terminal shows."""
-    findings = Findings(read_results(directory))
-    if findings.results.table.empty:
-        raise UserError(f"{directory} holds no finished fit yet.")
-    with locked(Path(directory)), paper_style():
+    with report_lock(Path(directory)), paper_style():
+        findings = Findings(read_results(directory))
+        if findings.results.table.empty:
+            raise UserError(f"{directory} holds no finished fit yet.")
         folder = OutputFolder(directory)
         folder.write_csv("results.csv", findings.results.table)
         folder.write_csv("summary.csv", _summary_file(findings))

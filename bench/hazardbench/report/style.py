@@ -1,5 +1,6 @@
 """One look for every figure: sized for a journal, safe for colour-blind readers, with editable text."""
 
+import textwrap
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from math import ceil
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.container import Container
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
@@ -31,6 +33,8 @@ _RC = {
     "ytick.major.width": 0.6,
     "xtick.major.size": 3,
     "ytick.major.size": 3,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "figure.labelsize": "medium",
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans"],
@@ -97,11 +101,22 @@ def log_x(axes: Axes) -> None:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
+def wrap(name: str, width: int = 36) -> str:
+    """A name in lines that fit a panel."""
+    return textwrap.fill(name, width)
+
+
+def _is_named(container: Container) -> bool:
+    return not str(container.get_label()).startswith(("_container", "_nolegend_"))
+
+
 def legend_below(figure: Figure) -> None:
     """One legend for all panels, in room that is added under them."""
-    entries = {
-        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        entries |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+        # matplotlib leaves out a label that starts with an underscore, as a user's name may.
+        entries |= {str(bars.get_label()): bars for bars in axes.containers if _is_named(bars)}
     longest = max(map(len, entries), default=1)
     columns = max(1, int(figure.get_figwidth() * 15 / (longest + 6)))
     figure.set_figheight(figure.get_figheight() + 0.17 * ceil(len(entries) / columns))

@@ -119,11 +119,20 @@ def locked(directory: Path) -> Iterator[None]:
         yield
 
 
+def report_lock(directory: Path) -> FileLock:
+    """Reports of one folder take turns, and a run keeps none of them out."""
+    return FileLock(_existing(directory).with_name(".hazardbench-lock-report"))
+
+
+def _existing(directory: Path) -> Path:
+    if not (directory / FILE).is_file():
+        raise UserError(f"{directory} holds no results: there is no {FILE} in it.")
+    return directory / FILE
+
+
 @contextmanager
 def open_store(directory: Path, write: bool = False) -> Iterator[Store]:
-    path = directory / FILE
-    if not (write or path.is_file()):
-        raise UserError(f"{directory} holds no results: there is no {FILE} in it.")
+    path = directory / FILE if write else _existing(directory)
     try:
         link = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
         with closing(Store(link)) as store:

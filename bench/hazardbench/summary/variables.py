@@ -13,9 +13,13 @@ _EDGES = np.array([0, 0.01, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99, 1])
 
 def selection_frequency(fits: Iterable[Fit], groups: Groups | None = None) -> Floats | None:
     """The share of the fits that select each variable or, given `groups`, any variable of each group."""
-    total, count = np.float64(0), 0
+    total: Floats | float = 0.0
+    count = 0
+    members = list((groups or {}).values())
+    columns = np.concatenate([np.empty(0, np.intp), *members])
+    group_of = np.repeat(np.arange(len(members)), list(map(len, members)))
     for mask in (fit.selected for fit in fits if fit.selected is not None):
-        total += mask if groups is None else np.array([mask[columns].any() for columns in groups.values()])
+        total = total + (mask if groups is None else np.bincount(group_of[mask[columns]], minlength=len(members)) > 0)
         count += 1
     return np.asarray(total / count) if count else None
 
