@@ -76,6 +76,12 @@ def test_vary_makes_every_combination(tmp_path):
     assert len(narrow(study, ["s"], ["lasso[ties=efron]"]).scenarios) == 4
 
 
+def test_a_varied_table_is_named_without_quotes(tmp_path):
+    vary = 'vary = { times = [{ kind = "gamma", shape = 2 }], stratify = [false] }\n'
+    (scenario,) = write_study(tmp_path, SCENARIO + vary + methods("lasso")).scenarios
+    assert scenario.name == "s[times={kind=gamma,shape=2},stratify=false]"
+
+
 def test_settings_reach_the_study_one_entry_or_every_scenario(tmp_path):
     text = SCENARIO + "vary = { n = [10, 20] }" + SCENARIO.replace('"s"', '"t"') + methods("lasso")
     study = write_study(tmp_path, text, "seed=7", "t.p=20", "n=30", "lasso.params.ties=breslow", "t.replicates=2")

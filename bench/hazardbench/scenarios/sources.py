@@ -59,10 +59,10 @@ def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
         key = plugins.digest(said, code, _data_digest(cohort.groups, cohort.X, cohort.y, cohort.normal))
         return Survey(key, len(cohort.X), len(cohort.features), scenario.folds, cohort.notes)
     rows = scenario.n + scenario.n_test
+    check_matrix(rows, getattr(scenario, "p", None) or 1)
     if isinstance(scenario, Generated):
         code = plugins.code_digest(scenario.generator.partition(":")[0], folder)
         return Survey(plugins.digest(said, code), rows, columns=1)
-    check_matrix(rows, scenario.p or 1)
     p, _, groups = describe_columns(scenario)
     check_eigenvalues(scenario.covariates, p)
     draw_effects(scenario.effects, p, groups, Streams.of(scenario, seed, 1))

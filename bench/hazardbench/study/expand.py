@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import json
 import math
 import tomllib
 from collections.abc import Iterator
@@ -65,9 +66,14 @@ def expand(entries: list[Table], noun: str) -> list[Table]:
             for key, value in varied.items():
                 _assign(new, f"params.{key.removeprefix('params.')}" if noun == "method" else key, value)
             if varied:
-                new["name"] = f"{name}[{','.join(f'{key}={value}' for key, value in varied.items())}]"
+                new["name"] = f"{name}[{','.join(f'{key}={_plain(value)}' for key, value in varied.items())}]"
             expanded.append(new)
     return expanded
+
+
+def _plain(value: Any) -> str:
+    """A value as part of a name, without quotes and spaces: `{kind=uniform,rate=0.4}`."""
+    return json.dumps(value, separators=(",", "="), ensure_ascii=False, default=str).replace('"', "")
 
 
 def _flatten(table: Table, prefix: str = "") -> Iterator[tuple[str, Any]]:

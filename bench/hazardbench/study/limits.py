@@ -18,10 +18,12 @@ _WORKER_BYTES = 300_000_000
 
 
 def memory() -> int:
-    """The machine's memory, or its container's."""
+    """The machine's memory, or less where a container or `ulimit -v` says so."""
     total = psutil.virtual_memory().total
     with suppress(OSError, ValueError):
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if hasattr(psutil, "RLIMIT_AS") and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        total = min(total, cap)
     return total
 
 
@@ -33,7 +35,7 @@ def check_matrix(rows: int, columns: int) -> None:
     if (needed := worker_bytes(rows, columns)) > memory():
         raise UserError(
             f"a fit of {rows:,} rows by {columns:,} columns needs about {decimal(needed)} of memory, "
-            f"and this machine has {decimal(memory())}"
+            f"and this machine allows {decimal(memory())}"
         )
 
 
