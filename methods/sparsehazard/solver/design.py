@@ -55,7 +55,8 @@ class Design:
         self.X, self.layout, self.order = X, layout, likelihood.order
         (n, p), weight = X.shape, likelihood.sets.weight
         if sparse.issparse(X):
-            self.screening, moments = X[self.order], column_moments(X, likelihood.weight)
+            moments = column_moments(X, likelihood.weight)  # first, so that its copy of X is gone before the next
+            self.screening = X[self.order]
         else:
             self.screening = padded(p, n, np.float32)
             moments = column_moments(X, weight, self.order, self.screening[:, :n].T)
@@ -89,7 +90,8 @@ class Design:
         if self._whitened:
             self._whiten(Whitener(weight))
         # A large entry of an inverse root would magnify rounding errors, and so would columns of unequal scale.
-        single = tol >= 1e-4 and standardize and np.abs(self.columns.whiten).max(initial=0) < 30
+        largest = max(self.columns.whiten.max(initial=0), -self.columns.whiten.min(initial=0))
+        single = tol >= 1e-4 and standardize and largest < 30
         self.resolution = 1e-7 if single else 1e-13 * unit
         """The smallest violation that can be told from rounding error."""
         if single and not sparse.issparse(X):

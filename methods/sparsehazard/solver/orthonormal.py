@@ -27,14 +27,17 @@ class OrthonormalDesign(Design):
         for g in np.flatnonzero(layout.sizes[1:] > n) + 1:
             columns = blocks[g]
             scale = inverse_sd[columns] / np.sqrt(n * columns.size)
-            values = (dense_columns(X, columns) - mean[columns]) * scale
+            values = dense_columns(X, columns)
+            values -= mean[columns]
+            values *= scale
             eigenvalues, vectors = np.linalg.eigh(values @ values.T)
             vectors = vectors[:, eigenvalues > 1e-12 * eigenvalues[-1]] if eigenvalues[-1] > 0 else vectors
             vectors = vectors / np.sqrt(np.maximum(eigenvalues[n - vectors.shape[1] :], 1e-300))
             basis = values.T @ vectors
             blocks[g] = sum(part.shape[1] for part in parts) + np.arange(basis.shape[1])
             parts.append(values @ basis)
-            self.bases.append((columns, basis * scale[:, None]))
+            basis *= scale[:, None]
+            self.bases.append((columns, basis))
         if not self.bases:
             return X, layout
         X = sparse.hstack(parts, format="csc") if sparse.issparse(X) else np.hstack(parts)
