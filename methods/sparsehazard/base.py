@@ -14,14 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsehazard.arrays import Floats, Indices, Mask, Matrix, dense_columns
 from sparsehazard.baseline import NO_STRATUM, Baseline
+from sparsehazard.columns import find_columns, fitted_names
 from sparsehazard.concordance import concordance
 from sparsehazard.inputs import (
     Outcome,
     check_features,
-    check_outcome,
     check_strata,
+    check_training_outcome,
     check_vector,
-    find_columns,
     require,
 )
 
@@ -77,12 +77,8 @@ class SurvivalModel(BaseEstimator):
         """
         X = check_features(self, X, reset=True)
         require(y is not None, f"{type(self).__name__} requires y to be passed, but the target y is None")
-        outcome = check_outcome(y, sample_weight, strata, entry, offset)
-        require(len(y) == X.shape[0], f"X has {X.shape[0]} rows and y has {len(y)}")
-        require(X.shape[0] > 1, "one sample is too few to fit a model")
-        require(outcome.weight.any(), "every sample_weight is zero")
-        require(outcome.weight[outcome.event].any(), "y has no events: every row is censored")
-        names = pd.Index(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        outcome = check_training_outcome(X.shape[0], y, sample_weight, strata, entry, offset)
+        names = fitted_names(self)
         unpenalized = find_columns("unpenalized", getattr(self, "unpenalized", None), X.shape[1], names)
         self.unique_times_ = np.unique(outcome.time)
         self._fit(Data(X, outcome, names, unpenalized))
@@ -108,7 +104,9 @@ class SurvivalModel(BaseEstimator):
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C."""
-        return concordance(y, self.predict(X))
+        risk = self.predict(X)
+        require(len(y) == risk.size, f"X has {risk.size} rows and y has {len(y)}")
+        return concordance(y, risk)
 
     def predict_survival(
         self, X: Any, times: ArrayLike, *, strata: ArrayLike | None = None, offset: ArrayLike | None = None

@@ -1,13 +1,15 @@
 """Which rows each fold of a cross-validation trains on."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from sparsehazard.arrays import Indices, Mask
-from sparsehazard.inputs import Outcome, check_number, require
+from sparsehazard.inputs import InputError, Outcome, check_number, require
 
 
 def make_folds(event: ArrayLike, n_folds: int, *, stratify: bool = True, random_state: Any = None) -> Indices:
@@ -31,10 +33,30 @@ def _merge_eventless(ids: Indices, event: Mask) -> Indices:
     return np.where(kept, np.cumsum(kept) - 1, (np.cumsum(~kept) - 1) % kept.sum())[ids]
 
 
+def _listed(cv: Any, event: Mask) -> list[Any]:
+    """A splitter's splits, or the splits or fold ids given."""
+    if isinstance(cv, str) or not hasattr(cv, "split"):
+        return list(cv) if isinstance(cv, Iterable) else []
+    try:
+        return list(cv.split(np.empty((event.size, 0)), event))
+    except ValueError as error:
+        raise InputError(f"cv cannot split the rows: {error} If it needs groups, pass list(cv.split(...))") from None
+
+
+def _mark_training(splits: list[Any], n: int) -> Mask:
+    training = np.zeros((len(splits), n), dtype=bool)
+    try:
+        for mask, (train, _) in zip(training, splits, strict=True):
+            mask[train] = True
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"cv's splits must be (train, test) pairs of positions among {n} rows: {error}") from None
+    return training
+
+
 def training_masks(
     cv: Any, outcome: Outcome, *, stratify: bool = True, random_state: Any = None, repeats: int = 1
 ) -> Mask:
-    """All rows, then each fold's training rows. `cv` is a count, a splitter, one fold id a row, or None."""
+    """All rows, then each fold's training rows. `cv` is as `TunedCox` describes it."""
     n = outcome.time.size
     event = outcome.event & (outcome.weight > 0)
     everyone = np.ones((1, n), dtype=bool)
@@ -50,15 +72,16 @@ def training_masks(
         partitions = [
             make_folds(sorted_event, int(cv), stratify=stratify, random_state=rng)[place] for _ in range(repeats)
         ]
-    elif hasattr(cv, "split") and not isinstance(cv, str):
-        splits = cv.split(np.empty((n, 0)), event)
-        training = np.array([np.isin(np.arange(n), train) for train, _ in splits])
+    elif not all(map(pd.api.types.is_scalar, given := _listed(cv, event))):
+        training = _mark_training(given, n)
         if np.any(np.sum(~training, axis=0) != 1):  # not a partition, so there is nothing to merge into
             usable = (training & event).any(axis=1) & (~training & event).any(axis=1)
             require(usable.sum() >= 2, "cv must give at least two splits that have events on both sides")
             return np.vstack([everyone, training[usable]])
         partitions = [_merge_eventless(training.argmin(axis=0), event)]
     else:
-        require(np.shape(cv) == (n,), f"cv must be a number of folds, a splitter, or a fold id for all {n} rows")
-        partitions = [_merge_eventless(np.asarray(cv), event)]
+        require(len(given) == n, f"cv must be a number of folds, a splitter, splits, or a fold id for all {n} rows")
+        ids = pd.factorize(pd.Series(given), sort=True)[0]
+        require(ids.min() >= 0, f"cv has no fold id in row {ids.argmin()} (from 0)")
+        partitions = [_merge_eventless(ids, event)]
     return np.vstack([everyone, *(ids != np.arange(ids.max() + 1)[:, None] for ids in partitions)])

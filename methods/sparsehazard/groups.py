@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from sparsehazard.arrays import Floats, Indices
 from sparsehazard.base import Data
-from sparsehazard.inputs import find_columns, require
+from sparsehazard.columns import find_columns, in_column_order
+from sparsehazard.inputs import InputError, require
 
 UNGROUPED = "(ungrouped)"
 
@@ -38,6 +39,19 @@ class Layout:
         return np.bincount(self.column[used], latent[used], n_columns).astype(np.float64, copy=False)
 
 
+def _read_mapping(groups: Mapping[Hashable, Any], p: int, names: pd.Index | None) -> dict[Hashable, Indices]:
+    """Gene sets name genes that were not measured, or that a pipeline has dropped, so those are passed over."""
+    if groups and names is not None:
+        require(
+            not all(key in names and np.isscalar(items) and items != key for key, items in groups.items()),
+            "groups must map a group's name to its columns; give a label for each column as pd.Series(groups)",
+        )
+    members = {name: find_columns(f"group {name!r}", items, p, names, lenient=True) for name, items in groups.items()}
+    if names is not None and not any(map(len, members.values())) and any(map(np.size, groups.values())):
+        raise InputError(f"no group holds any of X's columns, which have names such as {names[0]!r}")
+    return members
+
+
 def make_layout(data: Data, groups: Any = None) -> Layout:
     """`groups` is one label a column, or a mapping from a name to columns, by position or by name.
 
@@ -48,11 +62,9 @@ def make_layout(data: Data, groups: Any = None) -> Layout:
     penalized[data.unpenalized] = False
     members: dict[Hashable, Indices] = {}
     if isinstance(groups, Mapping):
-        members = {name: find_columns(f"group {name!r}", items, p, data.names) for name, items in groups.items()}
+        members = _read_mapping(groups, p, data.names)
     elif groups is not None:
-        if isinstance(groups, pd.Series) and data.names is not None and data.names.isin(groups.index).all():
-            groups = groups[data.names]
-        labels = np.asarray(groups, dtype=object)
+        labels = np.asarray(in_column_order("groups", groups, data.names), dtype=object)
         require(
             labels.shape == (p,) and all(map(pd.api.types.is_scalar, labels)),
             f"groups must be one label for each of the {p} columns, or a mapping from a name to its columns",

@@ -1,6 +1,6 @@
 """The one input check. Everything behind it may trust its arrays."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -10,16 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
-from sparsehazard.arrays import Floats, Indices, Mask, Matrix
+from sparsehazard.arrays import Floats, Mask, Matrix
+from sparsehazard.columns import read_matrix
+from sparsehazard.errors import InputError as InputError
+from sparsehazard.errors import require as require
 
 LARGEST_VALUE = 1e30
 """Screening runs in single precision, whose range ends a few powers of ten above this."""
-
-
-class InputError(ValueError):
-    """Data or parameters that no model can be fitted to."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +30,6 @@ class Outcome:
     strata: NDArray[np.str_] | None
     entry: Floats | None
     offset: Floats
-
-
-def require(condition: Any, message: str) -> None:
-    if not condition:
-        raise InputError(message)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
@@ -76,6 +69,10 @@ def check_strata(strata: ArrayLike | None, n_rows: int) -> NDArray[np.str_] | No
     return np.array([str(x).removesuffix(".0") if isinstance(x, Real) else str(x) for x in labels])[codes]
 
 
+def _is_binary(values: NDArray[Any]) -> bool:
+    return values.dtype == bool or bool(pd.Series(values).isin((0, 1)).all())
+
+
 def check_outcome(
     y: Any,
     sample_weight: ArrayLike | None = None,
@@ -83,16 +80,20 @@ def check_outcome(
     entry: ArrayLike | None = None,
     offset: ArrayLike | None = None,
 ) -> Outcome:
-    """Read `y` as scikit-survival builds it: a structured array of the event, then the time."""
+    """Read `y`: a structured array as scikit-survival builds it, or a frame, of the event and the time."""
+    if isinstance(y, pd.DataFrame):
+        y = y.to_records(index=False)
     require(
         isinstance(y, np.ndarray) and y.ndim == 1 and len(y.dtype.names or ()) == 2,
         "y should be a 1d array with the fields event and time: build it with Surv.from_arrays(event, time)",
     )
-    first, second = (y[name] for name in y.dtype.names)
-    event, time = (second, first) if second.dtype == bool else (first, second)
-    if event.dtype != bool and not np.isin(event, (0, 1)).all():
+    event, time = (y[name] for name in y.dtype.names)
+    if time.dtype == bool or (not _is_binary(event) and pd.unique(time).size < pd.unique(event).size):
+        event, time = time, event  # R's order
+    if not _is_binary(event):
+        seen = pd.Series(event).drop_duplicates().sort_values().tolist()
         raise InputError(
-            f"events must be true/false or 1/0, but the values seen are {np.unique(event)[:6].tolist()}; "
+            f"events must be true/false or 1/0, but the values seen are {seen[:6]}; "
             "say which one is the event, as in Surv.from_arrays(status == 2, time)"
         )
     n = len(y)
@@ -110,14 +111,19 @@ def check_outcome(
     return outcome
 
 
+def check_training_outcome(n_rows: int, y: Any, *per_row: ArrayLike | None) -> Outcome:
+    """As `check_outcome`, for an outcome that a model of `n_rows` rows can learn from."""
+    outcome = check_outcome(y, *per_row)
+    require(len(y) == n_rows, f"X has {n_rows} rows and y has {len(y)}")
+    require(n_rows > 1, "one sample is too few to fit a model")
+    require(outcome.weight.any(), "every sample_weight is zero")
+    require(outcome.weight[outcome.event].any(), "y has no events: every row is censored")
+    return outcome
+
+
 def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
     """X as a finite numeric matrix, not copied if it is one. After a fit, a frame's columns are found by name."""
-    if isinstance(X, pd.DataFrame):
-        X = numeric_frame(X, None if reset else getattr(estimator, "feature_names_in_", None))
-    try:
-        X = validate_data(estimator, X, reset=reset, accept_sparse="csc", ensure_all_finite=False)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    X = read_matrix(estimator, X, reset=reset, accept_sparse="csc", ensure_all_finite=False)
     values = X.data if sparse.issparse(X) else X
     if values.dtype.kind == "f" and values.size and not _in_range(values):
         rows, columns, entries = sparse.find(X)
@@ -134,40 +140,3 @@ def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
 
 def _in_range(values: NDArray[np.floating[Any]]) -> bool:
     return float(values.min()) >= -LARGEST_VALUE and float(values.max()) <= LARGEST_VALUE
-
-
-def numeric_frame(X: pd.DataFrame, names: NDArray[np.object_] | None) -> pd.DataFrame:
-    if not X.columns.is_unique:
-        raise InputError(f"X has more than one column named {X.columns[X.columns.duplicated()][0]!r}")
-    if names is not None:
-        missing = names[X.columns.get_indexer(names) < 0]
-        require(not missing.size, f"X lacks {missing.size} of the fitted columns, such as {list(missing[:5])}")
-        X = X[names]
-    for dtype in set(X.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            for name in X.columns[X.dtypes == dtype]:
-                text = pd.to_numeric(X[name], errors="coerce").isna() & X[name].notna()
-                if text.any():
-                    raise InputError(f"column {name!r} holds {X[name][text].iloc[0]!r}; encode it as numbers")
-    return X
-
-
-def find_columns(what: str, wanted: Any, n_columns: int, names: pd.Index | None) -> Indices:
-    """Sorted positions of the columns that `wanted` gives by name, by position from 0, or as a mask."""
-    if wanted is None:
-        return np.empty(0, dtype=np.intp)
-    items = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    given = np.asarray(items)
-    if given.dtype == bool:
-        require(given.size == n_columns, f"{what} as a mask must have {n_columns} entries, not {given.size}")
-        return np.flatnonzero(given)
-    if given.dtype.kind in "iu" or not items:
-        found = given.astype(np.intp)
-    elif names is None:
-        raise InputError(f"{what} holds {items[0]!r}: give whole positions, or fit a data frame to use names")
-    else:
-        found = names.get_indexer(items)
-    unknown = (found < 0) | (found >= n_columns)
-    if unknown.any():
-        raise InputError(f"{what} holds {given[unknown][0].item()!r}, which is none of X's {n_columns} columns")
-    return np.unique(found)

@@ -10,6 +10,7 @@ import numpy as np
 
 from sparsehazard.arrays import Floats
 from sparsehazard.base import Data
+from sparsehazard.columns import in_column_order
 from sparsehazard.groups import make_layout
 from sparsehazard.inputs import check_number, check_vector, require
 from sparsehazard.likelihood import CoxLikelihood
@@ -31,21 +32,23 @@ class CoxLasso(PenalizedCox):
     penalty_factor: Any = None
     standardize: bool = True
 
-    def _factors(self, p: int) -> Floats:
+    def _factors(self, data: Data) -> Floats:
+        p = data.X.shape[1]
         if self.penalty_factor is None:
             return np.ones(p)
-        factors = check_vector("penalty_factor", self.penalty_factor, p, low=0)
+        given = in_column_order("penalty_factor", self.penalty_factor, data.names)
+        factors = check_vector("penalty_factor", given, p, low=0)
         require(factors.any(), "penalty_factor must have a positive entry")
         return factors / factors.mean()
 
     def _fit(self, data: Data) -> None:
-        free = np.flatnonzero(self._factors(data.X.shape[1]) == 0)
+        free = np.flatnonzero(self._factors(data) == 0)
         super()._fit(replace(data, unpenalized=np.union1d(data.unpenalized, free)))
 
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
         design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize, tol=self.tol)
         factors = design.factors(single=1.0)
-        np.multiply(factors.single, self._factors(data.X.shape[1])[design.layout.column], out=factors.single)
+        np.multiply(factors.single, self._factors(data)[design.layout.column], out=factors.single)
         return design, Form(), factors
 
 

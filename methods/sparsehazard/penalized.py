@@ -30,8 +30,8 @@ class TunedCox(SurvivalModel):
 
     Parameters
     ----------
-    cv : a number of folds, a scikit-learn splitter, one fold id a row, or None to fit the path untuned and keep
-        its last model.
+    cv : a number of folds, a scikit-learn splitter, (train, test) pairs, one fold id a row, or None to fit the
+        path untuned and keep its last model. A split is scored on all the rows that it does not train on.
     stratify, random_state : how folds are drawn when `cv` is a number.
     ties : "efron" or "breslow".
     unpenalized : columns that are always in the model, by position or name.

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsehazard.arrays import Floats
 from sparsehazard.base import Data
+from sparsehazard.columns import in_column_order
 from sparsehazard.groups import make_layout
 from sparsehazard.inputs import check_choice, check_number, check_vector, require
 from sparsehazard.penalized import TunedCox
@@ -49,7 +50,7 @@ class GroupSpikeSlabCox(TunedCox):
     def _prior(self) -> Prior:
         check_number("s1", self.s1, 1e-12)
         a, b = check_vector("theta_prior", self.theta_prior, 2, low=1)
-        low, high = check_vector("theta_bounds", self.theta_bounds or (0, 1), 2, low=0)
+        low, high = check_vector("theta_bounds", (0, 1) if self.theta_bounds is None else self.theta_bounds, 2, low=0)
         require(low <= high <= 1, f"theta_bounds must be in order and within (0, 1), not {self.theta_bounds}")
         return Prior(float(self.s1), a, b, low, high)
 
@@ -58,15 +59,15 @@ class GroupSpikeSlabCox(TunedCox):
         require(grid[-1] <= self.s1, f"s0 reaches {grid[-1]:g}, above s1 = {self.s1:g}: the spike must be narrower")
         return grid
 
-    def _start(self, p: int) -> Floats | str:
+    def _start(self, data: Data) -> Floats | str:
         if isinstance(self.init, str):
             check_choice("init", self.init, ("lasso", "zero"))
             return self.init
-        return check_vector("init", self.init, p)
+        return check_vector("init", in_column_order("init", self.init, data.names), data.X.shape[1])
 
     def _fit(self, data: Data) -> None:
         check_number("repeats", self.repeats, 1, 100, whole=True)
-        prior, grid, start = self._prior(), self._grid(), self._start(data.X.shape[1])
+        prior, grid, start = self._prior(), self._grid(), self._start(data)
         likelihood, groups = self._likelihood(data, self.repeats), make_layout(data, self.groups)
         design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize, tol=self.tol)
         em = SpikeSlabEM(likelihood, design, groups, prior, start, self.tol, self.max_iter)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GroupKFold
 from threadpoolctl import threadpool_limits
 
 import sparsehazard as sh
@@ -23,14 +24,21 @@ from cox_cases import simulated
         (sh.CoxSCAD(gamma=2), "gamma"),
         (sh.GroupCox([0, 1]), "one label for each of the 4 columns"),
         (sh.GroupCox([[0, 1], [2, 3]]), "or a mapping"),
-        (sh.GroupCox({"g": ["a", "z"]}), "group 'g' holds 'z'"),
+        (sh.GroupCox({"g": [0, 4]}), "group 'g' holds 4"),
+        (sh.GroupCox({"g": ["A", "B"]}), "no group holds any of X's columns, which have names such as 'a'"),
+        (sh.GroupCox({"g": ["a", 1]}), "only names or only whole positions"),
+        (sh.GroupCox({"a": 0, "b": 0, "c": 1, "d": 1}), "a group's name to its columns"),
+        (sh.GroupCox(pd.Series([0, 1], index=["a", "a"])), "more than one entry for 'a'"),
+        (sh.CoxLasso(cv=GroupKFold()), "If it needs groups"),
+        (sh.CoxLasso(cv=[([0, 100], [1])]), "positions among 100 rows"),
+        (sh.CoxLasso(cv=[0, 1, 2, np.nan] * 25), "no fold id in row 3"),
         (sh.GroupCox(penalty="ridge"), "penalty must be one of"),
         (sh.SparseGroupCox(alpha=2), "alpha"),
         (sh.GroupSpikeSlabCox(s0=2), "above s1"),
         (sh.GroupSpikeSlabCox(theta_bounds=(0.9, 0.1)), "theta_bounds"),
         (sh.GroupSpikeSlabCox(init=[0.0]), "init must be a vector of length 4"),
     ],
-    ids=str,
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
 )
 def test_a_bad_parameter_is_named(model, message):
     X, y = simulated(0, p=4)

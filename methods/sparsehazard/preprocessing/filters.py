@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.feature_selection import SelectorMixin
@@ -11,7 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sparsehazard.arrays import Floats, Mask, Matrix
-from sparsehazard.inputs import check_choice, check_number, check_outcome, check_vector, find_columns, require
+from sparsehazard.columns import find_columns, fitted_names
+from sparsehazard.inputs import check_choice, check_number, check_training_outcome, check_vector, require
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.preprocessing.step import Step, by_column, fill_with_mean, observed_mean, read_columns
 from sparsehazard.screening import TESTS, screen
@@ -157,11 +157,8 @@ class CoxScreen(ColumnFilter):
         check_choice("test", self.test, TESTS)
         X = self._read(X, reset=True)
         n, p = X.shape
-        outcome = check_outcome(y, sample_weight, strata, entry, offset)
-        require(len(y) == n, f"X has {n} rows and y has {len(y)}")
-        require(outcome.weight[outcome.event].any(), "y has no events: every row is censored")
-        names = pd.Index(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        always = find_columns("unpenalized", self.unpenalized, p, names)
+        outcome = check_training_outcome(n, y, sample_weight, strata, entry, offset)
+        always = find_columns("unpenalized", self.unpenalized, p, fitted_names(self))
         extra = np.empty((0, n)) if covariates is None else np.atleast_2d(np.transpose(covariates))
         Z = np.column_stack(
             [fill_with_mean(read_columns(X, always)), *(check_vector("a covariate", z, n) for z in extra)]

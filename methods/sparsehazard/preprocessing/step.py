@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
 from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns
-from sparsehazard.inputs import InputError, numeric_frame, require
+from sparsehazard.columns import read_matrix
+from sparsehazard.inputs import require
 
 MISSING_GENOTYPE = -127
 """What bed-reader puts in an int8 matrix for a missing call."""
@@ -20,13 +19,8 @@ class Step(BaseEstimator):
     """A step accepts missing values. After a fit, a frame's columns are found by name."""
 
     def _read(self, X: Any, *, reset: bool) -> Matrix:
-        if isinstance(X, pd.DataFrame):
-            X = numeric_frame(X, None if reset else getattr(self, "feature_names_in_", None))
         layout = "csc" if self.__sklearn_tags__().input_tags.sparse else False
-        try:
-            return validate_data(self, X, reset=reset, accept_sparse=layout, ensure_all_finite="allow-nan")
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        return read_matrix(self, X, reset=reset, accept_sparse=layout, ensure_all_finite="allow-nan")
 
     def _require_unlogged(self, X: Matrix) -> None:
         negative = by_column(lambda block: np.any(block < 0, axis=0), X)
