@@ -133,3 +133,13 @@ def test_survset_by_name(tmp_path):
     assert read_table(tmp_path / "survset:veteran")["event"].sum() == 128
     with pytest.raises(UserError, match="DBCD"):
         read_table(tmp_path / "survset:dbcd")
+
+
+def test_a_long_file_may_differ_from_its_first_rows(tmp_path):
+    rows = 60_000  # several of Arrow's blocks, which end inside a quoted cell
+    note = "a" * 20 + "\n" * 3 + "b" * 150
+    (tmp_path / "notes.csv").write_text("x,note\n" + f'1,"{note}"\n' * rows)
+    table = read_table(tmp_path / "notes.csv")
+    assert len(table) == rows and table["note"].eq(note).all()
+    (tmp_path / "late.csv").write_text("x,y,z\n" + "1,2,3\n" * rows + "1,[Not Available],3.5\n")
+    assert read_table(tmp_path / "late.csv").sum().tolist() == [rows + 1, 2 * rows, 3 * rows + 3.5]

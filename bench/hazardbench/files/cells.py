@@ -12,10 +12,11 @@ from hazardbench.errors import UserError
 
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "null", ".", "?", "--", "'--", "missing", "not reported", "unknown")
 _PLACEHOLDER = "|".join([*map(re.escape, MISSING), r"\[[a-z ]+\]"])
+_WORD = r"[a-z][\w.-]*\d.*|[a-eghj-su-z].*"  # No number, and not inf, TRUE or FALSE.
 _NUMBER_LIKE = r"\W?\d[\d.,\s]*(e[-+]?\d+)?\D{0,6}"
 _IDENTIFIER = re.compile(
     r"(.*[\W_])?(id|ids|barcode|uuid)|[\W_]*(sample|patient|subject|case|participant)s?[\W_]?(id|name|no|number)?"
-    r"|(?-i:pid|IID|FID)",
+    r"|mrn|(pat|pt|u?subj)id|(?-i:pid|#?IID|#?FID|.*[a-z]ID)",
     re.IGNORECASE,
 )
 
@@ -39,7 +40,7 @@ def find_marks(cells: Sequence[str], default: str) -> Marks:
 
     def evidence(mark: str) -> int:
         decimal = re.compile(rf"-?(?![1-9]\d{{0,2}}[.,]\d{{3}}$)\d+(\D\d{{3}})*[{mark}]\d+")
-        return sum(bool(decimal.fullmatch(cell)) and cell.count(mark) == 1 for cell in cells)
+        return sum(cell.count(mark) == 1 and bool(decimal.fullmatch(cell)) for cell in cells)
 
     commas, points = evidence(","), evidence(".")
     return Marks(",", ".") if commas > points else Marks(".", ",") if points else Marks(default)
@@ -47,9 +48,12 @@ def find_marks(cells: Sequence[str], default: str) -> Marks:
 
 def tidy(column: pd.Series, marks: Marks) -> pd.Series:
     """A column that was read as text, trimmed, with placeholders missing, and as numbers if all of it is."""
-    text = column.astype("str").where(column.notna()).str.normalize("NFKC").str.strip().str.strip('"')
+    text = column.astype("str").where(column.notna())
+    if text.str.contains("[^ -~]", na=False).any():
+        text = text.str.normalize("NFKC")
+    text = text.str.strip().str.strip('"')
     text = text.mask(text.str.fullmatch(_PLACEHOLDER, case=False, na=False))
-    if is_identifier(str(column.name)):
+    if is_identifier(str(column.name)) or text.head(20).str.fullmatch(_WORD, case=False).any():
         return text
     digits = text.str.upper().replace({"TRUE": "1", "FALSE": "0"}).str.replace("\N{MINUS SIGN}", "-")
     digits = digits.str.replace(rf"(?<=\d)[ {marks.thousands}](?=\d{{3}}\b)", "", regex=True)

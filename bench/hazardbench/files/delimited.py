@@ -41,24 +41,36 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
     marks = find_marks([cell for row in body[:50] for cell in row[:200]], "," if separator == ";" else ".")
     # Arrow pays for each column in each block, and small blocks stay in the cache.
     block_size = int(np.clip(500 * max(map(len, lines)), 2**22, 2**30))
-    table = _parse(path, names, separator, marks, skip_rows=last_line[start], block_size=block_size)
+    types = _types(names, body, marks)
+    table = _parse(path, len(names), types, separator, marks, skip_rows=last_line[start], block_size=block_size)
     if pa.binary() in table.schema.types:
         raise UnicodeError
     return table.to_pandas().set_axis(names, axis="columns"), marks
 
 
-def _parse(path: Path, names: Sequence[str], separator: str, marks: Marks, **extent: int) -> pa.Table:
+def _types(names: Sequence[str], body: Sequence[Sequence[str]], marks: Marks) -> dict[str, pa.DataType]:
+    """Text for ids, and a guess of the columns of numbers: to infer those, Arrow keeps the whole file's text."""
+    number = re.compile(rf"-?\d{{1,9}}([{marks.decimal}]\d+)?")
+    are_counts = all(cell.isdigit() for row in body[:10] for cell in row[2:200])
+    kind = pa.int64() if are_counts else pa.float64()
+    types = {str(position): kind for position, cell in enumerate(body[0]) if number.fullmatch(cell)}
+    return types | {str(position): pa.string() for position, name in enumerate(names) if is_identifier(name)}
+
+
+def _parse(
+    path: Path, width: int, types: dict[str, pa.DataType], separator: str, marks: Marks, **extent: int
+) -> pa.Table:
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
         return "error" if row.text.strip(f"{separator} \t\x1a") and not row.text.startswith("#") else "skip"
 
-    read = arrow_csv.ReadOptions(column_names=[str(position) for position in range(len(names))], **extent)
+    read = arrow_csv.ReadOptions(column_names=[str(position) for position in range(width)], **extent)
     read.use_threads = pa.cpu_count() > 1
     parse = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
-    text = {str(position): pa.string() for position, name in enumerate(names) if is_identifier(name)}
-    convert = arrow_csv.ConvertOptions(column_types=text, null_values=MISSING, decimal_point=marks.decimal)
+    convert = arrow_csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=marks.decimal)
     try:
         return arrow_csv.read_csv(path, read, parse, convert)
-    except pa.ArrowInvalid:  # Only a single thread knows the number of a line that is too short or too long.
+    except pa.ArrowInvalid:  # A guess was wrong, or a line is ragged. Only a single thread knows its number.
+        convert.column_types = {name: kind for name, kind in types.items() if kind == pa.string()}
         read.use_threads, parse.invalid_row_handler = False, on_ragged
         return arrow_csv.read_csv(path, read, parse, convert)
 
@@ -70,8 +82,15 @@ def header_position(rows: Sequence[Sequence[object]]) -> int:
     most = max(filled, default=0)
     for position, (row, count) in enumerate(zip(rows, filled, strict=True)):
         if count > 0.75 * most or (count > 0 and count == most - 1 == len(row) - 1):
-            return position
+            return position - 1 if position and _is_commented_header(rows[position - 1], row) else position
     return 0
+
+
+def _is_commented_header(above: Sequence[object], row: Sequence[object]) -> bool:
+    """Whether a line such as `#gene, a, b` heads the data. Below cBioPortal's # lines comes a row of words."""
+    is_full = len(above) == len(row) and str(above[0]).startswith("#") and "" not in above[1:]
+    is_heading = not row[0] or "gene" in str(row[0]).casefold()  # of samples that are numbered
+    return is_full and not is_heading and any(re.fullmatch(r"-?[\d.,]+", str(cell)) for cell in row[1:])
 
 
 def _separator(lines: Sequence[str]) -> str:

@@ -26,7 +26,9 @@ def reading(path: Path, limit: int) -> Iterator[None]:
     except UserError:
         raise
     except UnicodeError as error:
-        raise UserError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from error
+        raise UserError(
+            f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8"), or unpack it if it is an archive.'
+        ) from error
     except (OSError, ValueError, csv.Error, BadZipFile) as error:
         raise UserError(f"{path} cannot be read: {str(error)[:300]}") from error
 

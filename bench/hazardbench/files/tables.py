@@ -58,7 +58,15 @@ def _tidied(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
 def _read_excel(path: Path) -> pd.DataFrame:
     """The largest sheet, since a cover page or a legend may come first."""
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    cells = max(sheets.values(), key=lambda sheet: sheet.size).fillna("")
+    tables = {name: _below_header(cells.fillna("")) for name, cells in sheets.items()}
+    largest = max(tables.values(), key=lambda table: table.size)
+    alike = [name for name, table in tables.items() if table.size and table.columns.equals(largest.columns)]
+    if len(alike) > 1:
+        raise UserError(f"The sheets {', '.join(alike)} of {path} have the same columns. Save the one meant alone.")
+    return largest
+
+
+def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
     if cells.empty:
         return cells
     start = header_position(cells.head(50).to_numpy().tolist())
