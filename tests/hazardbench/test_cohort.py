@@ -1,6 +1,7 @@
 """Joining features with outcomes, and preparing them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hazardbench.cohort import CohortSpec, Preparation, load_cohort, load_matrix, make_preparation
@@ -161,3 +162,65 @@ def test_the_fold_change_filter_gets_the_normal_samples_columns(load):
 def test_steps_are_checked_before_any_file_is_read(steps, message):
     with pytest.raises(ValueError, match=message):
         CohortSpec(features="absent", time="t", event="e", prepare=steps)
+
+
+def test_outcomes_and_row_numbers_are_known_by_name_and_copies_by_value(load):
+    table = patients(p=2).sort_values("event").drop(columns=["age", "stage"])
+    rng = np.random.default_rng(0)
+    outcomes = ["OS (months)", "Disease Free (Months)", "time_to_relapse", "fustat", "t.rfs", "OS.time.1"]
+    features = ["iNOS", "EOS", "EFS", "NO", "recurrence_score", "age_years", "OS-9"]
+    table = table.assign(**{name: rng.random(120).round(3) for name in [*outcomes, *features]})
+    table = table.assign(**dict.fromkeys(["X", "Unnamed: 0", "No.", "MRN"], np.arange(120)))
+    table = table.assign(years=(table["time"] / 365).round(2).where(table["event"] == 1), well=1 - table["event"])
+    cohort = load(table.to_csv(index=False))
+    assert cohort.features == ("G0", "G1", *features) and cohort.X.shape == (120, 9)
+    assert "copies of the time or the event (2): years, well" in cohort.notes[-1]
+
+
+def test_rows_of_outcomes_and_read_totals_are_no_genes(load):
+    genes = "gene,a,b/EFS,1,2/OS.time,1,2/__no_feature,5,6/N_unmapped,7,8"
+    assert load(genes, "id,time,event/a,1,1/b,2,0").features == ("EFS",)
+
+
+@pytest.mark.parametrize("name", ["alive", "Survived 5y", "CNSR"])
+def test_a_column_that_may_count_the_living_needs_its_event_value(load, name):
+    text = f"id,time,{name},x/a,1,1,1/b,2,0,2"
+    with pytest.raises(UserError, match="--event-value"):
+        load(text, event=name)
+    assert load(text, event=name, event_value="0").y["event"].tolist() == [False, True]
+
+
+def test_a_mistyped_event_value_is_named(load):
+    with pytest.raises(UserError, match="has no relaps"):
+        load("id,time,event,x/a,1,dead,1/b,2,relapse,2/c,3,well,1", event_value=["dead", "relaps"])
+
+
+def test_names_join_before_each_files_own_numbering(load):
+    cohort = load("id,name,x/1,P.a,10/2,P.b,20/3,P.c,30", "id,name,time,event/1,P b,2,0/2,P a,1,1/3,P d,4,1")
+    assert cohort.X.tolist() == [[10], [20]] and cohort.y["time"].tolist() == [1, 2]
+    files = "gene,1,2/A,10,20", "id,patient_id,time,event/1,2,2,0/2,1,1,1"
+    with pytest.raises(UserError, match="Name the right one with --id"):
+        load(*files)
+    assert load(*files, id="patient_id").y["time"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "genes", ["#gene,a,b/A,1,2/B,3,4", "# note/#,a,b/A,1,2/B,3,4", "#arm,x,y/gene,a,b/A,1,2/B,3,4"]
+)
+def test_a_header_may_begin_like_a_comment(load, genes):
+    assert load(genes, "id,time,event/a,1,1/b,2,0").X.tolist() == [[1, 3], [2, 4]]
+
+
+@pytest.mark.parametrize("step", ["log", "zeros"])
+def test_a_steps_error_names_the_gene(load, step):
+    cohort = load("id,time,event,A,MYC/a,1,1,1,-5/b,2,0,2,3", prepare=step)
+    with pytest.raises(ValueError, match="'MYC'"):
+        make_preparation(cohort).fit(cohort.X, cohort.y)
+
+
+def test_sheets_with_the_same_columns_are_ambiguous(tmp_path):
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        for name, n in {"training": 10, "validation": 12}.items():
+            patients(n=n).to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(UserError, match="sheets training, validation"):
+        load_cohort(CohortSpec(features=tmp_path / "two.xlsx", time="time", event="event"))

@@ -1,4 +1,4 @@
-"""Finding the columns that a user names, and knowing those that are never features."""
+"""Finding the columns that a user names."""
 
 import difflib
 import re
@@ -9,20 +9,9 @@ import pandas as pd
 from hazardbench.cohort.notes import some
 from hazardbench.errors import UserError
 
-_OUTCOME = re.compile(
-    r"_*(os|dss|dfi|dfs|pfi|pfs|rfs|efs|fu|surv|survival|overall_survival|follow_?up|vital|event|death|time)"
-    r"(_?(time|days|months|years|status|event|ind|to_event))?"
-    r"|status|dead|died|censor(ed|ing)?|days_to_.*|year_of_death"
-)
-
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold())
-
-
-def is_outcome(name: str) -> bool:
-    """Whether clinical files use this name for an outcome, as with `DFS_MONTHS` or `days_to_death`."""
-    return _OUTCOME.fullmatch(_plain(name)) is not None
 
 
 def matching_columns(table: pd.DataFrame, name: str) -> list[str]:

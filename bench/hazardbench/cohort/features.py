@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from hazardbench.cohort.columns import is_outcome
+from hazardbench.cohort.leaks import outcome_names, row_numbers
 from hazardbench.cohort.notes import set_aside
 from hazardbench.cohort.samples import BARCODE, canonical, id_columns, labels
 from hazardbench.errors import UserError
@@ -19,6 +19,10 @@ from sparsehazard.preprocessing import MISSING_GENOTYPE, MeanImputer
 
 _GENE_LABEL = re.compile(r".*(gene|symbol|entrez|ensembl|probe|feature|transcript|id_ref).*", re.IGNORECASE)
 _ANNOTATION = re.compile(r".*entrez.*|(gene.?)?(chr|chrom|chromosome|start|end|strand|length)", re.IGNORECASE)
+_READ_TOTALS = {
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),  # HTSeq
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),  # STAR
+}
 
 
 def load_matrix(path: Path, *, genes_in_rows: bool | None = None) -> Matrix:
@@ -63,9 +67,9 @@ def sample_ids(table: pd.DataFrame, chosen: str | None = None) -> pd.Series:
 
 def from_columns(table: pd.DataFrame, ids: pd.Series, exclude: Collection[str] = ()) -> Matrix:
     """Features from a table with one row a sample."""
-    exclude = {*exclude, ids.name}
+    exclude, leaks = {*exclude, ids.name}, outcome_names(table.columns.tolist()) | row_numbers(table)
     table = table.loc[:, [name not in exclude for name in table.columns]]
-    reserved = np.array([is_identifier(name) or is_outcome(name) for name in table.columns], dtype=bool)
+    reserved = np.array([is_identifier(name) or name in leaks for name in table.columns], dtype=bool)
     usable = ~reserved & _quantities(table)
     notes = [
         *set_aside("columns named like an id or an outcome", table.columns[reserved]),
@@ -88,10 +92,13 @@ def from_rows(table: pd.DataFrame) -> Matrix:
     for position in np.flatnonzero(others & ~is_sample):
         if _GENE_LABEL.fullmatch(header[position]):
             aliases |= dict(zip(labels(table.iloc[:, position]).tolist(), names.tolist(), strict=True))
-    named = names.notna().to_numpy()
+    listed = names.dropna().tolist()
+    no_gene = names.isin(outcome_names(listed) | _READ_TOTALS.intersection(listed)).to_numpy()
+    named = names.notna().to_numpy() & ~no_gene
     notes = [
         *set_aside("columns of annotation", header[others & ~is_sample]),
-        *set_aside("rows without a gene's name", table.index[~named]),
+        *set_aside("rows without a gene's name", table.index[names.isna()]),
+        *set_aside("rows named like an outcome or a counter's total", names[no_gene]),
     ]
     values = _values(table.loc[:, is_sample])
     values = values if named.all() else values[named]

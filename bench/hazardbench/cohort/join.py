@@ -51,8 +51,22 @@ def _candidates(table: pd.DataFrame, chosen: str | None) -> list[pd.Series]:
 
 def _best_ids(table: pd.DataFrame, chosen: str | None, wanted: set[str]) -> tuple[pd.Series, int]:
     """The column that names the most of the `wanted` patients, and how many."""
-    counted = [(column, len(patients(column) & wanted)) for column in _candidates(table, chosen)]
-    return max(counted, key=lambda pair: pair[1])
+    matches = [(column, patients(column) & wanted) for column in _candidates(table, chosen)]
+    best, found = max(matches, key=lambda match: len(match[1]) * _trust(match[0]))
+    for rival, also in matches:
+        if rival is not best and len(also & found) > 0.9 * len(found):
+            both = (best.notna() & rival.notna()).to_numpy()
+            if describe(best[both])["patient"].ne(describe(rival[both])["patient"]).mean() > 0.5:
+                raise UserError(
+                    f"Columns {best.name!r} and {rival.name!r} both hold the other file's ids, but in different "
+                    "rows. Name the right one with --id."
+                )
+    return best, len(found)
+
+
+def _trust(ids: pd.Series) -> float:
+    """Small whole numbers count for less: two files that each number their rows match by chance."""
+    return 0.25 if pd.to_numeric(ids.dropna(), errors="coerce").le(2 * len(ids)).fillna(False).all() else 1
 
 
 def _orient(table: pd.DataFrame, known: set[str], spec: Sources, named: Sequence[str]) -> Matrix:

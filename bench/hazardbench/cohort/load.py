@@ -12,6 +12,7 @@ from sksurv.util import Surv
 from hazardbench.cohort.columns import find_column
 from hazardbench.cohort.features import count_missing
 from hazardbench.cohort.join import clinical_columns, outcomes, read_sources
+from hazardbench.cohort.leaks import copies_of_outcome
 from hazardbench.cohort.notes import set_aside
 from hazardbench.cohort.pathways import map_pathways, restrict
 from hazardbench.cohort.samples import describe
@@ -67,7 +68,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
 
     who = describe(matrix.samples).assign(blank=count_missing(matrix.X) == p).join(outcome, on="patient")
     who = who.sort_values(["patient", "tissue", "key"])
-    normal = who.index[who["tissue"].between(10, 19)]
+    who_normal = who.index[who["tissue"].between(10, 19)]
     for what, unusable in _UNUSABLE.items():
         rows = unusable(who)
         notes += set_aside(what, who["sample"][rows])
@@ -76,7 +77,14 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         raise UserError(" ".join([*notes, "No patient with an event is left."]))
     notes.append(f"Joined {len(who):,} patients with {who['event'].sum():,.0f} events.")
 
-    X, features, groups = matrix.X, matrix.features, None
+    X, features, groups = matrix.X[who.index], matrix.features, None
+    normal = matrix.X[who_normal]
+    if (copies := copies_of_outcome(X, *who[["time", "event"]].to_numpy(dtype=float).T)).size:
+        notes += set_aside("features that are copies of the time or the event", [features[j] for j in copies])
+        X, normal = np.delete(X, copies, axis=1), np.delete(normal, copies, axis=1)
+        features = tuple(np.delete(features, copies).tolist())
+        if not features:
+            raise UserError(" ".join([*notes, "No feature is left."]))
     if spec.groups:
         groups = map_pathways(spec.groups, features, matrix.aliases)
         mapped = np.unique(np.concatenate(list(groups.values())))
@@ -84,17 +92,18 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         if spec.pathway_genes_only:
             notes += set_aside("features in no set", np.delete(features, mapped))
             X, features, groups = X[:, mapped], tuple(features[j] for j in mapped), restrict(groups, mapped)
+            normal = normal[:, mapped]
     elif spec.pathway_genes_only:
         raise UserError("To keep only pathway genes, name a gene-set file with --groups (groups in a study).")
 
     return Cohort(
-        X=X[who.index],
+        X=X,
         y=Surv.from_arrays(who["event"] == 1, who["time"]),
         samples=tuple(who["sample"]),
         features=features,
         groups=groups,
         clinical=clinical_columns(table, ids, columns).loc[who["patient"]].set_axis(pd.Index(who["sample"])),
-        normal=X[normal],
+        normal=normal,
         prepare=tuple(spec.prepare),
         notes=tuple(notes),
     )

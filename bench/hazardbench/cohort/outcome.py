@@ -14,6 +14,8 @@ from hazardbench.files.cells import numbers
 
 _EVENT = re.compile(r"1(\.0)?|1:.*|true|t|yes|y|dead|deceased|died|death|event")
 _CENSORED = re.compile(r"0(\.0)?|0:.*|false|f|no|n|alive|living|censored")
+_REVERSED = re.compile(r"censor|(?<![a-z])(cens|cnsr|alive|living|survived|survivor)(?![a-z])", re.IGNORECASE)
+_YES_OR_NO = {"1", "0", "1.0", "0.0", "true", "false", "t", "f", "yes", "no", "y", "n"}
 _GDC_TIME = re.compile(r"days_to_(death|last_follow_?up)$", re.IGNORECASE)
 
 
@@ -23,7 +25,9 @@ def read_events(column: pd.Series, event_values: Sequence[str]) -> pd.Series:
     seen = sorted(set(text))
     if event_values:
         events = {value.strip().casefold() for value in event_values}
-        events |= {"1"} if "true" in events else {"0"} if "false" in events else set()
+        events = {value if value in seen else {"true": "1", "false": "0"}.get(value, value) for value in events}
+        if events & set(seen) and (absent := sorted(events - set(seen))):
+            raise UserError(f"The event column {column.name!r} has no {some(absent)}. It has {some(seen, 8)}.")
     else:
         events = set(filter(_EVENT.fullmatch, seen))
         if not all(value in events or _CENSORED.fullmatch(value) for value in seen):
@@ -31,7 +35,7 @@ def read_events(column: pd.Series, event_values: Sequence[str]) -> pd.Series:
                 f"The event column {column.name!r} has the values {some(seen, 8)}. "
                 "Say which means an event with --event-value (event_value in a study)."
             )
-        if "censor" in str(column.name).casefold() and not {"dead", "censored"} & set(seen):
+        if _REVERSED.search(str(column.name)) and _YES_OR_NO.issuperset(seen):
             raise UserError(
                 f"In a column called {column.name!r}, 1 may mean censored or an event. "
                 "Say which value means an event with --event-value (event_value in a study)."

@@ -13,8 +13,8 @@ BARCODE = re.compile(r"(TCGA-\w{2}-\w{4})(?:-(\d\d)\w?(?:-.*)?)?")
 
 
 def canonical(sample: object) -> str:
-    """An id without the differences that R and spreadsheets make: case, dots, a leading X or zeros."""
-    return re.sub(r"^X?0*(?=\d)", "", str(sample).upper().replace(".", "-"))
+    """An id without the differences that R and spreadsheets make: case, dots, spaces, a leading X or zeros."""
+    return re.sub(r"^X?0*(?=\d)", "", str(sample).upper().replace(".", "-").replace(" ", "-"))
 
 
 def describe(samples: Iterable[object]) -> pd.DataFrame:
