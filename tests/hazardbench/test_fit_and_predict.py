@@ -170,3 +170,38 @@ def test_real_downloads_join(data, features, outcome, time, event, counts):
     (features,), (outcome,) = data.glob(features), data.glob(outcome)
     y = load_cohort(CohortSpec(features=features, outcome=outcome, time=time, event=event)).y
     assert (y.size, y["event"].sum()) == counts
+
+
+def test_a_second_cohort_may_lack_features_that_were_not_selected(run):
+    assert run(f"{FIT} --method survemvs --folds 0")[0] == 0
+    genes = patients().set_index("sample").filter(regex="^G")
+    genes.drop(columns=["G5", "G7"]).to_csv("fewer.csv")
+    genes.assign(G5=genes["G5"].mean(), G7=genes["G7"].mean()).to_csv("means.csv")
+    status, shown, notes = run("predict model fewer.csv --outcome clinical.tsv --time time --event event")
+    assert status == 0 and "not selected (2): G5, G7" in notes and "Imputed" not in notes
+    pd.testing.assert_frame_equal(scores(shown), scores(run("predict model means.csv")[1]))
+    genes.drop(columns="G0").to_csv("less.csv")
+    status, _, error = run("predict model less.csv")
+    assert status == 2 and "features: G0." in error
+
+
+@pytest.mark.parametrize("step", ["impute", "rank"])
+def test_a_cohort_on_another_scale_is_pointed_out(run, step):
+    assert run(f"{FIT} --prepare {step} --folds 0")[0] == 0
+    genes = patients(seed=1).set_index("sample").filter(regex="^G")
+    genes.to_csv("logs.csv")
+    (2**genes).to_csv("counts.csv")
+    assert run("predict model logs.csv")[2] == ""
+    assert "another scale" in run("predict model counts.csv")[2]
+
+
+def test_a_few_new_levels_are_imputed_and_another_coding_is_refused(run):
+    assert run(f"{FIT} --adjust stage --folds 0")[0] == 0
+    table = patients(seed=1)
+    table.assign(stage=table["stage"].mask(table.index < 2, "IV")).to_csv("new.csv")
+    table.assign(stage=table["stage"].mask(table.index < 2)).to_csv("blank.csv")
+    status, shown, notes = run("predict model new.csv")
+    assert status == 0 and "does not know the level (2): IV" in notes and shown == run("predict model blank.csv")[1]
+    table.assign(stage="Stage " + table["stage"]).to_csv("other.csv")
+    status, _, error = run("predict model other.csv")
+    assert status == 2 and "the model knows" in error

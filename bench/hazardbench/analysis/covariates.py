@@ -15,10 +15,11 @@ from hazardbench.cohort.notes import some
 from hazardbench.cohort.samples import labels
 from hazardbench.errors import UserError
 from hazardbench.files.cells import is_quantity, numbers
-from hazardbench.records import Floats
+from hazardbench.records import Floats, Indices
 
 MIN_LEVEL = 5
 MAX_LEVELS = 50
+MAX_STRANGERS = 0.05
 _ROUNDS = 5
 
 
@@ -37,11 +38,19 @@ class Coding(Stored):
     def encode(self, values: pd.Series) -> Floats:
         if not self.reference:
             return numbers(values).to_numpy()[:, None]
-        known = [*self.levels, *self.reference]
-        position = pd.Index(known).str.casefold().get_indexer(level_keys(values))
-        if len(strangers := values[(position < 0) & values.notna()].unique()):
-            raise UserError(f"Column {self.column!r} has {some(strangers)}; the model knows {some(known, 20)}.")
-        return np.where(position[:, None] < 0, np.nan, position[:, None] == np.arange(len(self.levels)))
+        # A few patients with a new level are imputed. Many mean that the column is coded in another way.
+        if len(strangers := self.strangers(values)) > MAX_STRANGERS * values.count():
+            known = some([*self.levels, *self.reference], 20)
+            raise UserError(f"Column {self.column!r} has {some(strangers.unique())}; the model knows {known}.")
+        position = self._positions(values)[:, None]
+        return np.where(position < 0, np.nan, position == np.arange(len(self.levels)))
+
+    def strangers(self, values: pd.Series) -> pd.Series:
+        """The values that are no level of the fitted cohort."""
+        return values[(self._positions(values) < 0) & values.notna()] if self.reference else values.iloc[:0]
+
+    def _positions(self, values: pd.Series) -> Indices:
+        return pd.Index([*self.levels, *self.reference]).str.casefold().get_indexer(level_keys(values))
 
 
 class Regression(Stored):

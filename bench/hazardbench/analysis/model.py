@@ -1,6 +1,7 @@
 """model.json: a fitted model as plain data, with all that scoring a new patient needs."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,7 +14,7 @@ from pydantic import JsonValue, ValidationError
 from hazardbench.analysis.covariates import Covariates
 from hazardbench.analysis.spec import Design
 from hazardbench.analysis.stored import Stored
-from hazardbench.cohort.preparation import Learned
+from hazardbench.cohort.preparation import Learned, naming_features
 from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
@@ -79,6 +80,10 @@ class Model(Stored):
     """The steps as they were named. The filters' work is done: it shows in `features`."""
     features: list[str]
     """Those with a coefficient other than 0."""
+    unselected: Sequence[str] = ()
+    """Those of them that the method shrank but did not select. A new cohort may lack these."""
+    spread: Sequence[float] = ()
+    """Each prepared feature's standard deviation, by which a cohort on another scale is noticed."""
     transforms: list[Transform]
     covariates: Covariates
     design: Design
@@ -96,7 +101,8 @@ class Model(Stored):
     def prepared(self, X: NDArray[Any], clinical: pd.DataFrame) -> Floats:
         """The columns that `coef` multiplies, from the model's features as they were read."""
         for transform in self.transforms if self.features else ():
-            X = transform.apply(X)
+            with naming_features(self.features, range(len(self.features))):
+                X = transform.apply(X)
         return np.hstack([X, self.covariates.transform(clinical)])
 
     def risk(self, X: NDArray[Any], clinical: pd.DataFrame) -> Floats:
@@ -132,4 +138,6 @@ def read_model(path: Path | str) -> Model:
         raise UserError(f"{path} is not a model that `fit` wrote, or it is damaged.") from error
     if not len(model.coef) == len(model.mean) == len(model.features) + len(model.covariates.names):
         raise UserError(f"{path} is damaged: it does not have one coefficient and one mean a column.")
+    if len(model.spread) not in (0, len(model.features)):
+        raise UserError(f"{path} is damaged: it does not have one spread a feature.")
     return model

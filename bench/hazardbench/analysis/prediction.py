@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hazardbench.analysis.follow_up import read_strata, usable_rows
+from hazardbench.analysis.matching import differences, model_features
 from hazardbench.analysis.model import Model
 from hazardbench.analysis.report import accuracy_blocks, measures
 from hazardbench.cohort import CohortSpec, load_cohort
@@ -25,10 +26,8 @@ from hazardbench.cohort.join import clinical_columns, read_sources
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.samples import canonical, describe, labels
 from hazardbench.cohort.spec import Sources
-from hazardbench.errors import UserError
 from hazardbench.files import Matrix
 from hazardbench.outputs import OutputFolder
-from hazardbench.records import Indices
 from hazardbench.report.page import Section, write_page
 
 
@@ -49,14 +48,14 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = ()) -> Pred
         matrix = read_features(sources.features, partial(_orient, model=model, sources=sources))
         clinical = pd.DataFrame(index=range(len(matrix.samples)))
     clinical.index = pd.Index(matrix.samples, name="sample")
-    X = matrix.X[:, _positions(model, matrix.features)]
+    X, absent = model_features(model, matrix.X, matrix.features)
     scores = pd.DataFrame({"sample": matrix.samples, "risk": model.risk(X, clinical)})
     if times:
         strata = read_strata(model.design, clinical)
         survival = model.survival(scores["risk"].to_numpy(), np.array(times, dtype=float), strata)
         scores = scores.assign(**{f"survival_{t:.15g}": s for t, s in zip(times, survival.T, strict=True)})
 
-    incomplete = (count_missing(X) > 0) | clinical.isna().to_numpy().any(axis=1)
+    incomplete = (count_missing(X[:, ~absent]) > 0) | clinical.isna().to_numpy().any(axis=1)
     unscored = scores.isna().any(axis=1)
     notes = [
         f"{what} ({rows.sum():,}): {some(scores['sample'][rows])}."
@@ -66,7 +65,7 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = ()) -> Pred
         ]
         if rows.any()
     ]
-    return Prediction(scores, notes)
+    return Prediction(scores, [*notes, *differences(model, X, absent, clinical)])
 
 
 def validate(model: Model, spec: CohortSpec, out: Path | str | None = None) -> str:
@@ -74,26 +73,15 @@ def validate(model: Model, spec: CohortSpec, out: Path | str | None = None) -> s
     design = model.design
     cohort = load_cohort(spec, list(dict.fromkeys([*model.clinical_columns, *design.columns])))
     cohort, follow_up = usable_rows(cohort, design)
-    risk = model.risk(cohort.X[:, _positions(model, cohort.features)], cohort.clinical)
+    X, absent = model_features(model, cohort.X, cohort.features)
+    risk = model.risk(X, cohort.clinical)
     found = measures(follow_up, risk)
     if out is not None:
         blocks = accuracy_blocks(found, follow_up, risk, ", ".join(spec.time), "the stored model's risk")
-        sections = [Section("Accuracy", blocks), Section("Data", cohort.notes)]
+        notes = [*cohort.notes, *differences(model, X, absent, cohort.clinical)]
+        sections = [Section("Accuracy", blocks), Section("Data", notes)]
         write_page(OutputFolder(out), f"{model.method} validated on {spec.features.name}", sections)
     return "\n".join([*cohort.notes, "", "Validated:", *(f"  {name}: {value}" for name, value in found.items())])
-
-
-def _positions(model: Model, features: Sequence[str]) -> Indices:
-    """Where the model's features are: by their names or, failing that, as R or a spreadsheet rewrote them."""
-    exact = {name: position for position, name in enumerate(features)}
-    loose = {canonical(name): position for name, position in exact.items()}
-    found = [exact.get(name, loose.get(canonical(name))) for name in model.features]
-    if absent := [name for name, position in zip(model.features, found, strict=True) if position is None]:
-        raise UserError(
-            f"The file lacks {len(absent):,} of the model's {len(found):,} features: {some(absent, 8)}. "
-            f"It has {some(features)}."
-        )
-    return np.array(found, dtype=np.intp)
 
 
 def _orient(table: pd.DataFrame, model: Model, sources: Sources) -> Matrix:

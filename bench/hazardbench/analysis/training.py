@@ -82,13 +82,15 @@ def train(spec: FitSpec, choice: Choice, cohort: Cohort, follow_up: FollowUp, ro
     if row := choice.method.rows[choice.suffix]:
         estimator = row(estimator)
 
-    counted = np.r_[estimator.coef_[: kept.size] != 0, np.ones(Z.shape[1], dtype=bool)]
-    used = kept[counted[: kept.size]]
+    nonzero = estimator.coef_[: kept.size] != 0
+    counted, used = np.r_[nonzero, np.ones(Z.shape[1], dtype=bool)], kept[nonzero]
     transforms = [step for step in preparation.learned_ if not isinstance(step.transformer, ColumnFilter)]
     model = Model(
         method=choice.name,
         prepare=list(spec.prepare),
         features=[cohort.features[column] for column in used],
+        unselected=[cohort.features[column] for column in kept[nonzero & ~estimator.selected_[: kept.size]]],
+        spread=X[:, nonzero].std(axis=0, dtype=float).tolist(),
         transforms=[Transform.of(step, used) for step in transforms],
         covariates=covariates,
         design=spec.design,
