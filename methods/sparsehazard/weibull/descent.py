@@ -35,10 +35,10 @@ class Fits(NamedTuple):
 
 
 @leaf
-def _update(tile: Tile, k: int, fits: Fits, fit: int) -> None:
-    """One Newton step in one coefficient (equations 5 and 6)."""
-    x, j, eta, expected = tile.values[k], tile.position[k], fits.eta[fit], fits.expected[fit, 0]
-    first = second = 0.0
+def _update(tile: Tile, k: int, fits: Fits, fit: int, eta: Floats, expected: Floats) -> None:
+    """One Newton step in one coefficient (equations 5 and 6). `eta` and `expected` have the tile's precision."""
+    x, j, real = tile.values[k], tile.position[k], tile.values.dtype.type
+    first = second = real(0)
     for i in range(x.size):
         first += expected[i] * x[i]
         second += expected[i] * x[i] * x[i]
@@ -48,9 +48,9 @@ def _update(tile: Tile, k: int, fits: Fits, fit: int) -> None:
     fits.coef[fit, j] += step
     if abs(step) < 0.01 * radius:  # most steps; the series is then right to 1e-9 and several times as fast
         for i in range(x.size):
-            change = step * x[i]
+            change = real(step) * x[i]
             eta[i] += change
-            expected[i] *= 1.0 + change * (1.0 + change * (0.5 + change / 6.0))
+            expected[i] *= real(1) + change * (real(1) + change * (real(1 / 2) + change * real(1 / 6)))
     else:
         for i in range(x.size):
             eta[i] += step * x[i]
@@ -58,11 +58,12 @@ def _update(tile: Tile, k: int, fits: Fits, fit: int) -> None:
 
 
 @leaf
-def sweep(tile: Tile, fits: Fits, running: Indices) -> None:
-    """Update each of the tile's coefficients once. All fits use a column while it is in cache."""
-    for k in range(tile.position.size):
-        for fit in running:
-            _update(tile, k, fits, fit)
+def sweep(tile: Tile, fits: Fits, running: Indices, move: Floats, expected: Floats) -> None:
+    """Update each of the tile's coefficients once, in the running fits. The last two have a row for each."""
+    for first in range(0, running.size, 4):  # as many as the first cache holds; their latencies overlap
+        for k in range(tile.position.size):
+            for row in range(first, min(first + 4, running.size)):
+                _update(tile, k, fits, running[row], move[row], expected[row])
 
 
 @leaf
@@ -89,6 +90,6 @@ def sweep_large(rows: FollowUp, tile: Tile, large: Mask, fits: Fits, running: In
         for _ in range(_MOST_PARTIAL_SWEEPS):
             for k in range(tile.position.size):
                 if large[row, k]:
-                    _update(tile, k, fits, fit)
+                    _update(tile, k, fits, fit, fits.eta[fit], fits.expected[fit, 0])
             if update_baseline(rows, fits, fit) < tol:
                 break

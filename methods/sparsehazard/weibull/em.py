@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from sparsehazard.arrays import Floats, Indices, Mask, Matrix, dense_columns, padded
+from sparsehazard.threads import in_parts
 from sparsehazard.weibull.descent import Fits, Tile, sweep, sweep_large, update_baseline
 from sparsehazard.weibull.likelihood import WeibullLikelihood
 from sparsehazard.weibull.start import Start
@@ -16,34 +17,39 @@ FULL_ITERATIONS = 4
 
 
 class Tiles:
-    """X standardised, in the order of the sweep. A dense float64 X is copied, others are read anew."""
+    """X standardised, in the order of the sweep. It is kept if that takes no more memory than X, else read anew."""
 
-    def __init__(self, X: Matrix, likelihood: WeibullLikelihood, start: Start) -> None:
-        self.X, self.likelihood, self.start = X, likelihood, start
-        self._kept = list(self._read_all()) if X.dtype == np.float64 and not sparse.issparse(X) else None
+    def __init__(self, X: Matrix, likelihood: WeibullLikelihood, start: Start, dtype: type) -> None:
+        self.X, self.likelihood, self.start, self.dtype = X, likelihood, start, dtype
+        affordable = X.dtype.itemsize >= np.dtype(dtype).itemsize and not sparse.issparse(X)
+        self._kept = list(self._read_all()) if affordable else None
 
     def __iter__(self) -> Iterator[Tile]:
         return self._read_all() if self._kept is None else iter(self._kept)
 
     def _read_all(self) -> Iterator[Tile]:
         positions, width = np.arange(self.start.column.size), max(8, 2**16 // self.X.shape[0])
-        return (self.read(positions[first : first + width]) for first in positions[::width])
+        return (self.read(positions[first : first + width], self.dtype) for first in positions[::width])
 
-    def read(self, position: Indices) -> Tile:
+    def read(self, position: Indices, dtype: type = np.float64) -> Tile:
         column, order = self.start.column[position], self.likelihood.order
-        values = padded(position.size, order.size)
-        x = values[:, : order.size]
-        np.subtract(dense_columns(self.X, column)[order].T, self.start.mean[column, None], out=x)
-        values *= self.start.scale[column, None]
-        return Tile(position, values, x @ self.likelihood.rows.event_weight, 1 / np.abs(values).max(axis=1))
+        x = dense_columns(self.X, column).T.take(order, axis=1)
+        x -= self.start.mean[column, None]
+        x *= self.start.scale[column, None]
+        values = padded(position.size, order.size, dtype)
+        values[:, : order.size] = x
+        return Tile(position, values, x @ self.likelihood.rows.event_weight, 1 / np.abs(x, out=x).max(axis=1))
 
 
 class EM:
     """Posterior modes, one row or entry a pair. Coefficients are laid out as `start.coef` is."""
 
-    def __init__(self, X: Matrix, likelihood: WeibullLikelihood, start: Start, v0: Floats, v1: Floats) -> None:
+    def __init__(
+        self, X: Matrix, likelihood: WeibullLikelihood, start: Start, v0: Floats, v1: Floats, tol: float
+    ) -> None:
         self.likelihood, self.v0, self.v1 = likelihood, v0[:, None], v1[:, None]
-        self.tiles = Tiles(X, likelihood, start)
+        # Single precision doubles the speed of the full sweeps, and its error is far under the default tolerance.
+        self.tol, self.tiles = tol, Tiles(X, likelihood, start, np.float32 if tol >= 1e-4 else np.float64)
         self.penalized = slice(start.n_unpenalized, None)
         self.sigma2, self.theta = np.full(self.v0.shape, start.sigma2), np.full(self.v0.shape, start.theta)
         self.n_iter, self.violation = np.zeros(v0.size, dtype=np.intp), np.full(v0.size, np.inf)
@@ -67,14 +73,14 @@ class EM:
         odds = self.fits.coef[which, self.penalized] ** 2 * ((1 / v0 - 1 / v1) / (2 * self.sigma2[which]))
         return expit(odds + (logit(self.theta[which]) + np.log(v0 / v1) / 2))
 
-    def run(self, tol: float, max_iter: int) -> Floats | None:
+    def run(self, max_iter: int) -> Floats | None:
         """Iterate each pair until it converges. If there is only one, return its iterates as rows."""
         iterates = [self.fits.coef[0].copy()]
         for iteration in range(max_iter):
-            running = np.flatnonzero((self.violation > tol) | (iteration <= FULL_ITERATIONS))
+            running = np.flatnonzero((self.violation > self.tol) | (iteration <= FULL_ITERATIONS))
             if not running.size:
                 break
-            self._iterate(running, tol / 100 if iteration >= FULL_ITERATIONS else None)
+            self._iterate(running, self.tol / 100 if iteration >= FULL_ITERATIONS else None)
             if self.n_iter.size == 1:
                 iterates.append(self.fits.coef[0].copy())
         return np.array(iterates) if self.n_iter.size == 1 else None
@@ -85,8 +91,7 @@ class EM:
         inclusion = self.inclusion(running)
         inverse = 1 / v0 + inclusion * (1 / v1 - 1 / v0)  # equation 4
         fits.precision[running, self.penalized] = inverse / sigma2
-        for tile in self.tiles:
-            sweep(tile, fits, running)
+        in_parts(lambda part: self._sweep_all(running[part]), running.size, inclusion.size * fits.eta.shape[1])
         self.violation[running] = [update_baseline(self.likelihood.rows, fits, fit) for fit in running]
         self.n_iter[running] += 1
         if partial_tol is not None:
@@ -97,6 +102,14 @@ class EM:
         squares = np.sum(fits.coef[running, self.penalized] ** 2 * inverse, axis=1, keepdims=True)
         self.sigma2[running] = (squares + 1) / (p + 3)  # equation 8
         self.theta[running] = inclusion.sum(axis=1, keepdims=True) / max(p, 1)  # equation 9
+
+    def _sweep_all(self, running: Indices) -> None:
+        fits, n = self.fits, self.likelihood.order.size
+        move, expected = np.split(padded(2 * running.size, n, self.tiles.dtype), 2)
+        expected[:, :n] = fits.expected[running, 0, :n]
+        for tile in self.tiles:
+            sweep(tile, fits, running, move, expected)
+        fits.eta[running, :n] += move[:, :n]
 
     def _sweep_large(self, large: Mask, running: Indices, tol: float) -> None:
         position = np.flatnonzero(large.any(axis=0))

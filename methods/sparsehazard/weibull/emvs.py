@@ -70,8 +70,8 @@ class SurvEMVS(SurvivalModel):
         likelihood, start = WeibullLikelihood(data.outcome), lasso_start(data)
         penalized = start.column[start.n_unpenalized :]
         self.v0_path_, self.v1_path_ = self._pairs(default_v0(penalized.size, likelihood.rows.events.sum()))
-        em = EM(data.X, likelihood, start, self.v0_path_, self.v1_path_)
-        iterates = em.run(self.tol, self.max_iter)
+        em = EM(data.X, likelihood, start, self.v0_path_, self.v1_path_, self.tol)
+        iterates = em.run(self.max_iter)
 
         self.mean_, self.coef_path_ = start.mean, start.restore(em.fits.coef)
         self.iteration_path_ = None if iterates is None else start.restore(iterates)
