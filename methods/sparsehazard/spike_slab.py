@@ -79,6 +79,8 @@ class GroupSpikeSlabCox(TunedCox):
 
         for s0 in grid:
             visit(float(s0))
+            if self.s0 is None and path.has_fallen(100):  # with many rows the wide spikes are hopeless, and slow
+                break
         for _ in range(_MOST_EXTENSIONS if self.s0 is None and path.tuned else 0):
             best, cvpl = path.choose(), path.cvpl
             if best == 0 and cvpl[0] > cvpl[1] + 1e-3:  # at a tie the model is empty, and can get no sparser

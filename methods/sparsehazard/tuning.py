@@ -58,9 +58,9 @@ class Path:
         variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / (events.size - 1)
         return np.sqrt(variance) * self.events
 
-    def has_fallen(self) -> bool:
-        """Whether the last CVPL lies clearly below the best."""
-        return max(self.cvpl) - self.cvpl[-1] >= self._clear_fall
+    def has_fallen(self, times: float = 1.0) -> bool:
+        """Whether the last CVPL lies clearly below the best, or so many `times` that far."""
+        return max(self.cvpl) - self.cvpl[-1] >= times * self._clear_fall
 
     def choose(self, rule: str = "min") -> int:
         """The best solved step, or the sparsest within a standard error of it. Untuned, the last solved step."""
