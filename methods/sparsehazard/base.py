@@ -13,15 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sparsehazard.arrays import Floats, Indices, Mask, Matrix, dense_columns
-from sparsehazard.baseline import NO_STRATUM, Baseline
+from sparsehazard.baseline import Baseline, survival_curves
 from sparsehazard.columns import find_columns, fitted_names
 from sparsehazard.concordance import concordance
 from sparsehazard.inputs import (
     Outcome,
     check_features,
-    check_strata,
     check_training_outcome,
-    check_vector,
     require,
 )
 
@@ -113,14 +111,7 @@ class SurvivalModel(BaseEstimator):
     ) -> Floats:
         """The probability of outliving each time, as rows by times."""
         risk = self.predict(X)
-        if offset is not None:
-            risk += check_vector("offset", offset, risk.size)
-        times = check_vector("times", times, low=0)
-        labels = check_strata(strata, risk.size)
-        names, stratum = np.unique([NO_STRATUM] * risk.size if labels is None else labels, return_inverse=True)
-        log_cumulative = np.array([self.baseline_.log_cumulative(times, str(name)) for name in names])
-        with np.errstate(over="ignore"):
-            return np.exp(-np.exp(log_cumulative[stratum] + risk[:, None]))
+        return survival_curves(self.baseline_, risk, times, strata, offset)
 
     def predict_survival_function(
         self, X: Any, return_array: bool = False, *, strata: ArrayLike | None = None, offset: ArrayLike | None = None

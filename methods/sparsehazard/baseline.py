@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsehazard.arrays import Floats
-from sparsehazard.inputs import require
+from sparsehazard.inputs import check_strata, check_vector, require
 from sparsehazard.likelihood import CoxLikelihood
 
 NO_STRATUM = ""
@@ -49,3 +50,17 @@ def estimate_baseline(likelihood: CoxLikelihood, risk: Floats) -> StepBaseline:
         label = NO_STRATUM if outcome.strata is None else str(outcome.strata[order[first_row]])
         steps[label] = times[last], np.logaddexp.accumulate(log_hazard[start:stop][::-1])[last]
     return StepBaseline(steps)
+
+
+def survival_curves(
+    baseline: Baseline, risk: Floats, times: ArrayLike, strata: ArrayLike | None, offset: ArrayLike | None
+) -> Floats:
+    """The probability of outliving each time, as rows by times."""
+    if offset is not None:
+        risk = risk + check_vector("offset", offset, risk.size)
+    times = check_vector("times", times, low=0)
+    labels = check_strata(strata, risk.size)
+    names, stratum = np.unique([NO_STRATUM] * risk.size if labels is None else labels, return_inverse=True)
+    log_cumulative = np.array([baseline.log_cumulative(times, str(name)) for name in names])
+    with np.errstate(over="ignore"):
+        return np.exp(-np.exp(log_cumulative[stratum] + risk[:, None]))

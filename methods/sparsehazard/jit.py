@@ -74,6 +74,14 @@ class _Notice(event.Listener):
 
 event.register("numba:compile", _Notice())
 
+
+@leaf
+def copy_into(source: np.ndarray, target: np.ndarray) -> None:
+    """target[:source.size] = source, without the temporary that a slice assignment would allocate."""
+    for i in range(source.size):
+        target[i] = source[i]
+
+
 # The C library's exp and log take one number at a time, and would be most of a likelihood's cost.
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / np.prod(np.arange(1.0, k + 1)) for k in range(12, -1, -1))

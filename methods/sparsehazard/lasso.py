@@ -41,6 +41,9 @@ class CoxLasso(PenalizedCox):
         require(factors.any(), "penalty_factor must have a positive entry")
         return factors / factors.mean()
 
+    def _form(self) -> Form:
+        return Form()
+
     def _fit(self, data: Data) -> None:
         free = np.flatnonzero(self._factors(data) == 0)
         super()._fit(replace(data, unpenalized=np.union1d(data.unpenalized, free)))
@@ -49,7 +52,7 @@ class CoxLasso(PenalizedCox):
         design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize, tol=self.tol)
         factors = design.factors(single=1.0)
         np.multiply(factors.single, self._factors(data)[design.layout.column], out=factors.single)
-        return design, Form(), factors
+        return design, self._form(), factors
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -90,9 +93,8 @@ class CoxMCP(CoxLasso):
 
     gamma: float = 3.0
 
-    def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
-        design, _, factors = super()._penalty(data, likelihood)
-        return design, concave_form("mcp", self.gamma), factors
+    def _form(self) -> Form:
+        return concave_form("mcp", self.gamma)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -101,6 +103,5 @@ class CoxSCAD(CoxLasso):
 
     gamma: float = 3.7
 
-    def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
-        design, _, factors = super()._penalty(data, likelihood)
-        return design, concave_form("scad", self.gamma), factors
+    def _form(self) -> Form:
+        return concave_form("scad", self.gamma)

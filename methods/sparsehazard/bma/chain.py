@@ -26,7 +26,7 @@ from sparsehazard.bma.prior import (
     log_slab,
     update_prior,
 )
-from sparsehazard.jit import leaf
+from sparsehazard.jit import copy_into, leaf
 from sparsehazard.likelihood import CoxLikelihood, RiskSets, Scratch, evaluate
 
 DRAWS_PER_CYCLE = 4
@@ -81,12 +81,6 @@ def _kind(cover: Indices, j: int) -> int:
 
 
 @leaf
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(source.size):
-        target[i] = source[i]
-
-
-@leaf
 def _evaluate(sets: RiskSets, work: Scratch, trial: Trial) -> float:
     """pl at the trial's eta. Sets its residual."""
     pl = evaluate(sets, 0, trial.eta, work, trial.expected, trial.no_vectors, trial.no_vectors)
@@ -98,8 +92,8 @@ def _evaluate(sets: RiskSets, work: Scratch, trial: Trial) -> float:
 @leaf
 def _adopt(state: State, trial: Trial, pl: float) -> None:
     state.pl[0] = pl
-    _copy(trial.eta, state.eta)
-    _copy(trial.residual, state.residual)
+    copy_into(trial.eta, state.eta)
+    copy_into(trial.residual, state.residual)
 
 
 @leaf
@@ -112,7 +106,7 @@ def _stretch(
     factor = np.exp(reach * rng.standard_normal())
     if not allows_size(prior, size * factor):
         return
-    _copy(state.eta, trial.eta)
+    copy_into(state.eta, trial.eta)
     log_ratio = 0.0
     for j in range(effects.size):
         if effects[j] != 0.0:
@@ -166,7 +160,7 @@ def _make_moves(
         same = (u > 0) == (old[0] != 0.0) and (v > 0) == (old[1] != 0.0)
         if not same or (u > 0 and (v > 0 or k == NONE)):
             new = draw(b, h, one, two, chosen, rng)
-            _copy(state.eta, trial.eta)
+            copy_into(state.eta, trial.eta)
             add(columns, j, new[0] - old[0], trial.eta)
             if k != NONE:
                 add(columns, k, new[1] - old[1], trial.eta)
@@ -210,4 +204,4 @@ def advance(
         part = d % DRAWS_PER_CYCLE
         moves = cycle[part * cycle.size // DRAWS_PER_CYCLE : (part + 1) * cycle.size // DRAWS_PER_CYCLE]
         _make_moves(sets, work, columns, prior, state, trial, moves, groups, sure_gain, rng)
-        _copy(state.coef, draws[d])
+        copy_into(state.coef, draws[d])

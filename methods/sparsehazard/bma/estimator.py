@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsehazard.arrays import Floats, Mask, Matrix, dense_columns
 from sparsehazard.base import Data, SurvivalModel, centred_risk
-from sparsehazard.baseline import Baseline, estimate_baseline
+from sparsehazard.baseline import estimate_baseline, survival_curves
 from sparsehazard.bma.design import in_blocks, make_design
 from sparsehazard.bma.sampler import MIN_ROUNDS, sample
 from sparsehazard.groups import make_layout
@@ -102,7 +102,7 @@ class CoxBMA(SurvivalModel):
         risks = self._drawn_risks(check_features(self, X, reset=False))
         total: Any = 0.0
         for baseline, risk in zip(self._baselines, risks, strict=True):
-            total += _Risk(baseline).predict_survival(risk, times, strata=strata, offset=offset)
+            total += survival_curves(baseline, risk, times, strata, offset)
         return total / _CURVES
 
     def _drawn_risks(self, X: Matrix) -> Floats:
@@ -111,16 +111,6 @@ class CoxBMA(SurvivalModel):
         for j in in_blocks(np.unique(self._curve_draws.indices), X.shape[0]):
             risks += self._curve_draws[:, j] @ (dense_columns(X, j) - self.mean_[j]).T
         return risks
-
-
-class _Risk(SurvivalModel):
-    """One draw, as a model whose input is already its risk."""
-
-    def __init__(self, baseline: Baseline) -> None:
-        self.baseline_ = baseline
-
-    def predict(self, X: Floats) -> Floats:
-        return X
 
 
 def _check_fdr(fdr: float | None) -> None:

@@ -61,12 +61,14 @@ class RankTransform(ValueTransform):
 
     def _map(self, block: Floats, columns: slice) -> Floats:
         known = self.sorted_[:, columns]
-        twice = [
-            column.searchsorted(values, "left") + column.searchsorted(values, "right")
-            for column, values in zip(np.ascontiguousarray(known.T), block.T, strict=True)
-        ]
+        twice = np.empty(block.shape[::-1])
+        for out, column, values in zip(
+            twice, np.ascontiguousarray(known.T), np.ascontiguousarray(block.T), strict=True
+        ):
+            order = values.argsort()  # sorted values are found several times as fast
+            out[order] = column.searchsorted(values[order], "left") + column.searchsorted(values[order], "right")
         count = np.maximum(np.sum(~np.isnan(known), axis=0), 1)
-        return np.where(np.isnan(block), np.nan, np.transpose(twice) / (2 * count))
+        return np.where(np.isnan(block), np.nan, twice.T / (2 * count))
 
 
 class MeanImputer(ValueTransform):

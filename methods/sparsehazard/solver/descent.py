@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsehazard.arrays import Floats
-from sparsehazard.jit import leaf
+from sparsehazard.jit import copy_into, leaf
 from sparsehazard.likelihood import RiskSets, Scratch, evaluate
 from sparsehazard.penalties import Form, tangent
 from sparsehazard.solver.anderson import MEMORY, History, extrapolate
@@ -31,12 +31,6 @@ class Points(NamedTuple):
     trial: Floats
     expected: Floats
     """Each row's expected events at `trial`."""
-
-
-@leaf
-def _copy(source: Floats, out: Floats) -> None:
-    for i in range(source.size):
-        out[i] = source[i]
 
 
 @leaf
@@ -81,7 +75,7 @@ def descend(
 
     objective = tangent(task.form, task.lam, current[width:], ws.bounds, ws.sizes, ws.factors, model.slopes)
     objective -= pl * scale
-    _copy(current, swept)
+    copy_into(current, swept)
     _keep_signs(ws, model, current, trial)
 
     guessed, count, sweeps, failures, violation = True, 0, 0, 0, np.inf
@@ -99,15 +93,15 @@ def descend(
             model.residual[i] = (sets.event_weight[fold, i] - expected[i]) * scale
             model.curvature[i] = expected[i] * scale
             model.move[i] = 0.0
-        _copy(trial, current)
-        _copy(trial, swept)
+        copy_into(trial, current)
+        copy_into(trial, swept)
         violation = sweep(ws, model, swept[width:])
         sweeps += 1
         if violation <= task.tol or sweeps >= task.max_iter:
             break
         for i in range(n):
             swept[i] += model.move[i]
-        _copy(swept, history.result[count % MEMORY])
+        copy_into(swept, history.result[count % MEMORY])
         step, after, before = history.step[count % MEMORY], swept[width:], current[width:]
         for j in range(step.size):
             step[j] = (after[j] - before[j]) * ws.spread[j]
