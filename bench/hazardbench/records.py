@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
+Masks = NDArray[np.bool_]
 Groups = Mapping[str, Indices]
 
 
@@ -29,6 +30,8 @@ class Prepared:
     test: Floats
     columns: Indices
     """The replicate's column that each of these came from."""
+    eligible: Masks | None = None
+    """After a screen: which of them passed it on all training rows, and on those of each tuning fold."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class Replicate:
     groups: Groups | None = None
     features: tuple[str, ...] | None = None
     unpenalized: tuple[int, ...] = ()
-    prepare: Callable[[Split], Prepared] | None = None
+    prepare: Callable[[Split, Masks | None], Prepared] | None = None
+    """Takes a split, and the masks of its training rows that the method tunes on."""
 
 
 @dataclass(frozen=True)

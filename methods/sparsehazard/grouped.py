@@ -1,6 +1,6 @@
 """Penalties on groups of coefficients. Groups may overlap: see `groups.make_layout`."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,6 @@ class _GroupedCox(PenalizedCox):
     """`groups` is one label a column, or a mapping from a name to columns. By default each column is a group."""
 
     groups: Any = None
-    _: KW_ONLY
-    standardize: bool = True
 
     def _default_ratio(self, n: int, p: int) -> float:
         return 0.05 if n < p else 1e-3  # grpreg's
@@ -48,9 +46,9 @@ class GroupCox(_GroupedCox):
         gamma = (4.0 if self.penalty == "scad" else 3.0) if self.gamma is None else self.gamma
         form, layout = concave_form(self.penalty, gamma), make_layout(data, self._groups(data))
         if form.composite:
-            design = Design(data.X, likelihood, layout, standardize=self.standardize, tol=self.tol)
+            design = self._design(data, likelihood, layout)
             return design, form, design.factors(single=1.0)
-        orthonormal = OrthonormalDesign(data.X, likelihood, layout, self.tol)
+        orthonormal = OrthonormalDesign(data.X, likelihood, layout, self.tol, self._eligible(data, likelihood))
         return orthonormal, form, orthonormal.factors(block=np.sqrt(np.maximum(orthonormal.rank, 1)))
 
 
@@ -67,5 +65,5 @@ class SparseGroupCox(_GroupedCox):
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
         check_number("alpha", self.alpha, 0, 1)
         layout = make_layout(data, self._groups(data))
-        design = Design(data.X, likelihood, layout, standardize=self.standardize, tol=self.tol)
+        design = self._design(data, likelihood, layout)
         return design, Form(), design.factors(self.alpha, (1 - self.alpha) * np.sqrt(layout.sizes))

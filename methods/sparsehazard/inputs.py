@@ -139,4 +139,9 @@ def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
 
 
 def _in_range(values: NDArray[np.floating[Any]]) -> bool:
+    if values.flags.forc:  # one pass settles nearly every case
+        flat = values.ravel(order="K")
+        with np.errstate(over="ignore", invalid="ignore"):
+            if float(flat @ flat) < LARGEST_VALUE**2:
+                return True
     return float(values.min()) >= -LARGEST_VALUE and float(values.max()) <= LARGEST_VALUE

@@ -30,7 +30,6 @@ class CoxLasso(PenalizedCox):
     """
 
     penalty_factor: Any = None
-    standardize: bool = True
 
     def _factors(self, data: Data) -> Floats:
         p = data.X.shape[1]
@@ -49,7 +48,7 @@ class CoxLasso(PenalizedCox):
         super()._fit(replace(data, unpenalized=np.union1d(data.unpenalized, free)))
 
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
-        design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize, tol=self.tol)
+        design = self._design(data, likelihood, make_layout(data))
         factors = design.factors(single=1.0)
         np.multiply(factors.single, self._factors(data)[design.layout.column], out=factors.single)
         return design, self._form(), factors

@@ -53,3 +53,10 @@ def column_moments(X: Matrix, weight: Floats, order: Indices | None = None, shif
     variance = square - mean**2
     variance[(variance <= 1e-13 * square) | (variance < 1e-60)] = 0.0
     return Moments(origin, np.ascontiguousarray(mean), np.ascontiguousarray(np.sqrt(variance)))
+
+
+def column_means(X: Matrix, weight: Floats) -> Floats:
+    if X.dtype == np.float64:
+        return weight / weight.sum() @ X
+    moments = column_moments(X, weight[None])  # the product would convert all of X at once
+    return moments.origin + moments.mean[0]

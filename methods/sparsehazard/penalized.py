@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from sparsehazard.arrays import Floats
+from sparsehazard.arrays import Floats, Mask
 from sparsehazard.base import Data, SurvivalModel, centred_risk
 from sparsehazard.baseline import estimate_baseline
 from sparsehazard.folds import training_masks
-from sparsehazard.inputs import check_choice, check_number, check_vector
+from sparsehazard.groups import Layout
+from sparsehazard.inputs import Outcome, check_choice, check_number, check_outcome, check_vector, require
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.penalties import Form, Weights
 from sparsehazard.solver.design import Design
@@ -35,6 +37,9 @@ class TunedCox(SurvivalModel):
     stratify, random_state : how folds are drawn when `cv` is a number.
     ties : "efron" or "breslow".
     unpenalized : columns that are always in the model, by position or name.
+    standardize : whether the penalty applies to standardised columns.
+    eligible : after a screen that saw the outcome, one mask of columns for each mask of `training_rows`: those
+        that pass the screen on these rows alone. Without it, CVPL would reward the screen's own overfitting.
     tol : a fit stops when no optimality condition is violated by more than this share of lambda.
     max_iter : the most sweeps in one solve.
 
@@ -50,17 +55,35 @@ class TunedCox(SurvivalModel):
     stratify: bool = True
     random_state: Any = 0
     ties: str = "efron"
+    standardize: bool = True
     unpenalized: Any = None
+    eligible: Any = None
     tol: float = 1e-3
     max_iter: int = 2000
 
-    def _likelihood(self, data: Data, repeats: int = 1) -> CoxLikelihood:
+    def training_rows(self, y: Any, sample_weight: ArrayLike | None = None) -> Mask:
+        """The rows that a fit to `y` trains on: a mask of all of them, then one for each fold."""
+        return self._training(check_outcome(y, sample_weight))
+
+    def _training(self, outcome: Outcome, repeats: int = 1) -> Mask:
+        return training_masks(self.cv, outcome, stratify=self.stratify, random_state=self.random_state, repeats=repeats)
+
+    def _likelihood(self, data: Data) -> CoxLikelihood:
         check_number("tol", self.tol, 1e-16, 1)
         check_number("max_iter", self.max_iter, 1, whole=True)
-        training = training_masks(
-            self.cv, data.outcome, stratify=self.stratify, random_state=self.random_state, repeats=repeats
-        )
-        return CoxLikelihood(data.outcome, self.ties, training)
+        return CoxLikelihood(data.outcome, self.ties, self._training(data.outcome))
+
+    def _eligible(self, data: Data, likelihood: CoxLikelihood) -> Mask | None:
+        if self.eligible is None:
+            return None
+        eligible, shape = np.array(self.eligible, dtype=bool), (len(likelihood.weight), data.X.shape[1])
+        require(eligible.shape == shape, f"eligible must have the shape {shape}, not {eligible.shape}")
+        eligible[:, data.unpenalized] = True
+        return eligible
+
+    def _design(self, data: Data, likelihood: CoxLikelihood, layout: Layout) -> Design:
+        eligible = self._eligible(data, likelihood)
+        return Design(data.X, likelihood, layout, standardize=self.standardize, tol=self.tol, eligible=eligible)
 
     def _keep_path(self, path: Path, mean: Floats) -> None:
         self.mean_ = mean

@@ -9,7 +9,7 @@ from sparsehazard.arrays import Mask, dense_columns
 from sparsehazard.base import Data, SurvivalModel, centred_risk
 from sparsehazard.classical import CoxPH
 from sparsehazard.likelihood import CoxLikelihood
-from sparsehazard.moments import column_moments
+from sparsehazard.moments import column_means, column_moments
 from sparsehazard.screening import screen
 
 EVENTS_PER_COLUMN = 10
@@ -33,15 +33,15 @@ class RefittedCox(SurvivalModel):
     def _fit(self, data: Data) -> None:
         X, outcome = data.X, data.outcome
         self.selected_, converged = self._select(data)
-        moments = column_moments(X, outcome.weight[None])
-        self.mean_, compound = moments.origin + moments.mean[0], np.zeros(X.shape[1])
+        self.mean_, compound = column_means(X, outcome.weight), np.zeros(X.shape[1])
         chosen, free = np.flatnonzero(self.selected_), data.unpenalized
         if chosen.size * EVENTS_PER_COLUMN <= outcome.weight @ outcome.event:
             free = np.union1d(free, chosen)
         else:
             likelihood, covariates = CoxLikelihood(outcome, self.ties), dense_columns(X, free)
             fits = screen(likelihood, covariates, lambda part: dense_columns(X, chosen[part]), chosen.size)
-            compound[chosen] = np.sign(fits.coef) * np.sqrt(fits.likelihood_ratio) / moments.sd[0, chosen]
+            scale = column_moments(X[:, chosen], outcome.weight[None]).inverse_sd()[0]
+            compound[chosen] = np.sign(fits.coef) * np.sqrt(fits.likelihood_ratio) * scale
 
         columns = np.column_stack([dense_columns(X, free), centred_risk(X, self.mean_, compound)])
         model = CoxPH(ties=self.ties)

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sparsehazard.arrays import Floats
+from sparsehazard.arrays import Floats, Mask
 from sparsehazard.base import Data
 from sparsehazard.columns import in_column_order
 from sparsehazard.groups import make_layout
-from sparsehazard.inputs import check_choice, check_number, check_vector, require
+from sparsehazard.inputs import Outcome, check_choice, check_number, check_vector, require
 from sparsehazard.penalized import TunedCox
-from sparsehazard.solver.design import Design
 from sparsehazard.spike_slab_em import Prior, SpikeSlabEM
 from sparsehazard.tuning import Path
 
@@ -45,7 +44,10 @@ class GroupSpikeSlabCox(TunedCox):
     theta_prior: tuple[float, float] = (1.0, 1.0)
     theta_bounds: tuple[float, float] = (0.01, 0.99)
     repeats: int = 1
-    standardize: bool = True
+
+    def _training(self, outcome: Outcome, repeats: int = 1) -> Mask:
+        check_number("repeats", self.repeats, 1, 100, whole=True)
+        return super()._training(outcome, self.repeats)
 
     def _prior(self) -> Prior:
         check_number("s1", self.s1, 1e-12)
@@ -66,10 +68,9 @@ class GroupSpikeSlabCox(TunedCox):
         return check_vector("init", in_column_order("init", self.init, data.names), data.X.shape[1])
 
     def _fit(self, data: Data) -> None:
-        check_number("repeats", self.repeats, 1, 100, whole=True)
         prior, grid, start = self._prior(), self._grid(), self._start(data)
-        likelihood, groups = self._likelihood(data, self.repeats), make_layout(data, self.groups)
-        design = Design(data.X, likelihood, make_layout(data), standardize=self.standardize, tol=self.tol)
+        likelihood, groups = self._likelihood(data), make_layout(data, self.groups)
+        design = self._design(data, likelihood, make_layout(data))
         em = SpikeSlabEM(likelihood, design, groups, prior, start, self.tol, self.max_iter)
         path, posteriors = Path(likelihood, data.X.shape[1]), {}
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import to_bed
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sksurv.util import Surv
 
@@ -206,3 +207,14 @@ def test_duans_table_4_follows_from_its_cohorts():
     for ours, published in results.values():
         assert np.round(astuple(ours)[:3], 2) == pytest.approx(astuple(published)[:3], abs=0.0101)
         assert ours.i_squared == pytest.approx(published.i_squared, abs=0.001)
+
+
+@pytest.mark.parametrize("method", ["lasso", "gsslasso"])
+def test_tuning_repeats_the_screen_and_so_finds_little_in_noise(tmp_path, method):
+    table, rng, sizes = patients(n=150, p=400), np.random.default_rng(0), []
+    for _ in range(5):
+        table[["time", "event"]] = table[["time", "event"]].to_numpy()[rng.permutation(150)]
+        trained = analyse(spec_of(tmp_path, table, prepare="screen:top=15", method=method, folds=0)).trained
+        assert trained.passed.size == 15 < trained.kept.size
+        sizes.append(trained.estimator.selected_.sum())
+    assert np.median(sizes) < 5  # tuned on the screened columns, it keeps nearly all

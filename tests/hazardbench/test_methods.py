@@ -113,7 +113,7 @@ def test_groups_follow_the_columns_that_a_preparation_keeps(data):
 
     kept = np.array([5, 7])
     prepared = Prepared(data.X[:60, kept], data.X[60:, kept], kept)
-    result = fit(method, replace(data, prepare=lambda split: prepared, unpenalized=(7,)))[""]
+    result = fit(method, replace(data, prepare=lambda split, tuning: prepared, unpenalized=(7,)))[""]
     assert list(result.coef) == [0, 0, 0, 0, 0, 1, 0, 2] and list(np.flatnonzero(result.selected)) == [5]
 
 

@@ -9,7 +9,7 @@ from hazardbench.scenarios import make_replicate, survey
 from hazardbench.scenarios.export import export
 from hazardbench.study import Generated, Simulation, Validation
 from small_studies import SCENARIO, methods, write_study
-from sparsehazard import CoxPH, concordance
+from sparsehazard import CoxLasso, CoxPH, concordance
 
 RANGES = [[1, 4], [3, 8], [8, 10]]  # Columns 11 and 12 are in no group.
 MEMBER = np.array([[first <= column <= last for first, last in RANGES] for column in range(1, 13)], dtype=float)
@@ -165,7 +165,7 @@ def test_screening_inside_the_splits_finds_nothing_in_permuted_outcomes(table):
         data = make_replicate(cohort(table[0], permute=True), 1, number)
         if leak:
             everyone = np.arange(len(data.X))
-            kept = data.prepare(type(data.splits[0])(everyone, everyone, everyone)).columns
+            kept = data.prepare(type(data.splits[0])(everyone, everyone, everyone), None).columns
             data = type(data)(data.X[:, kept], data.y, data.splits)
         risks = [fit_split(Method(CoxPH), data, split, 1, False)[""].risk for split in data.splits]
         return concordance(data.y[np.concatenate([s.test for s in data.splits])], np.concatenate(risks))
@@ -206,3 +206,15 @@ def test_a_generator_is_seeded_and_checked(tmp_path):
     assert not np.array_equal(made([0, 1]).X, made([0, 1], 2).X)
     with pytest.raises(UserError, match="120 events, each true or false"):
         made([1, 2])
+
+
+def test_a_studys_tuning_repeats_the_screen(table):
+    def size(number, method):
+        data = make_replicate(cohort(table[0], permute=True), 1, number)
+        return fit_split(Method(method), data, data.splits[0], 1, False)[""].selected.sum()
+
+    def unaware(X, y, cv):
+        return CoxLasso(cv=cv).fit(X, y)
+
+    honest, leaky = (sum(size(number, method) for number in range(1, 9)) for method in (CoxLasso, unaware))
+    assert honest < leaky / 2

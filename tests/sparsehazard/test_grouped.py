@@ -143,3 +143,18 @@ def test_the_default_tolerance_holds_in_single_precision(penalty):
     X, y, _ = reference_data("tied")
     model = GroupCox(GROUPS, penalty=penalty, lambda_min_ratio=0.3, cv=None).fit(X + 1e4, y)
     assert_group_optimality(X, y, GROUPS, model, atol=model.tol * model.lambdas_[0] * np.sqrt(14))
+
+
+@pytest.mark.parametrize("make", [lambda groups: CoxLasso(), GroupCox], ids=["lasso", "group lasso"])
+def test_each_fold_is_fitted_on_its_eligible_columns_alone(make):
+    X, y, folds = reference_data()
+    model = make(GROUPS).set_params(lambdas=[0.05], cv=folds, tol=1e-8)
+    training, cvpl = model.training_rows(y), 0
+    eligible = np.random.default_rng(0).random((len(training), 60)) < 0.5
+    model.set_params(eligible=eligible).fit(X, y)
+    for rows, columns in zip(training, eligible, strict=True):
+        alone = make(GROUPS[columns]).set_params(lambdas=[0.05], **TIGHT).fit(X[rows][:, columns], y[rows])
+        risk = alone.predict(X[:, columns])
+        cvpl += partial_likelihood(y, risk) - partial_likelihood(y[rows], risk[rows])
+    assert model.cvpl_ == pytest.approx(cvpl, abs=1e-4)
+    assert not model.coef_[~eligible[0]].any()

@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy.stats import chi2
+from sklearn.base import clone
 
 from cox_cases import frozen, reference_data, simulated, slow_likelihood
 from sparsehazard import CoxPH, partial_likelihood
@@ -78,3 +79,18 @@ def test_genotypes_are_screened_as_if_imputed_and_stay_one_byte():
     assert kept.dtype == np.int8
     assert kept.shape[1] == pytest.approx(0.005 * 40_000, rel=0.3)
     assert peak < X.nbytes / 2
+
+
+@both_ties
+@pytest.mark.parametrize("extended", [False, True])
+def test_the_one_pass_series_agrees_with_newton_on_many_weak_columns(ties, extended):
+    X, y = simulated(5, n=600, p=900, effects=(0.3,), tied=True)
+    X[:, 300:500], X[:, 500:700] = X[:, 300:500] > 1.8, np.exp(X[:, 500:700]) * 1e4 + 1e6
+    place = np.arange(600)
+    rows = {"sample_weight": place % 4, "strata": place % 3, "entry": y["time"] * (place % 5) / 5, "offset": place % 2}
+    step, rows = CoxScreen(ties=ties, test="likelihood-ratio"), rows if extended else {}
+    series = clone(step).fit(X, y, **rows)
+    newton = step.fit(X, y, covariates=np.zeros(600), **rows)  # with a covariate there is no series
+    np.testing.assert_allclose(series.coef_ * X.std(axis=0), newton.coef_ * X.std(axis=0), atol=1e-6)
+    np.testing.assert_allclose(series.standard_error_, newton.standard_error_, rtol=2e-5)
+    np.testing.assert_allclose(chi2.isf(series.p_value_, 1), chi2.isf(newton.p_value_, 1), atol=1e-5)

@@ -64,7 +64,7 @@ def data_notes(analysis: Analysis) -> list[str]:
             joined = f", which takes in the rare {some(rare, 8)}" if rare else ""
             notes.append(f"The reference level of {coding.column} is {commonest}{joined}.")
     if cohort.prepare:
-        notes.append(f"Prepared by {', '.join(cohort.prepare)}, which kept {trained.kept.size:,} features.")
+        notes.append(f"Prepared by {', '.join(cohort.prepare)}, which kept {trained.passed.size:,} features.")
     return notes
 
 
@@ -76,7 +76,7 @@ def findings(analysis: Analysis) -> list[str]:
     names = f": {some(selected, 50)}" if len(selected) else ""
     lines = [
         f"On {y.size:,} patients with {y['event'].sum():,} events, {analysis.choice.name} selected "
-        f"{len(selected):,} of {trained.kept.size:,} features{names}."
+        f"{len(selected):,} of {trained.passed.size:,} features{names}."
     ]
     if not trained.estimator.converged_:
         lines.append("Warning: the fit did not converge. A level of a covariate without events can cause this.")

@@ -29,9 +29,11 @@ def coefficients(analysis: Analysis) -> pd.DataFrame:
         table = pd.DataFrame({"feature": names, "coef": coef, "hazard_ratio": np.exp(coef)})
     table["selected"] = widen(estimator.selected_)
     table["covariate"] = table.index >= p
-    table["passed_filters"] = table.index.isin(fitted)
+    table["passed_filters"] = table.index.isin(trained.passed) | table["covariate"]
     if hasattr(estimator, "inclusion_probability_"):
         table["inclusion_probability"] = widen(estimator.inclusion_probability_)
+    if hasattr(estimator, "coef_interval"):
+        table["coef_low"], table["coef_high"] = map(widen, estimator.coef_interval().T)
     if analysis.prevalidation:
         table["selection_frequency"] = pd.Series(analysis.prevalidation.frequency)
     return table

@@ -49,6 +49,8 @@ class Trained:
     estimator: Any
     """Its columns are the features `kept`, then the covariates."""
     kept: Indices
+    passed: Indices
+    """Those of them that passed the preparation on all its rows. The others served only the tuning."""
     used: Indices
     """The cohort's columns that are `model.features`."""
 
@@ -69,12 +71,14 @@ def train(spec: FitSpec, choice: Choice, cohort: Cohort, follow_up: FollowUp, ro
     X, clinical, follow_up = cohort.X[rows], cohort.clinical.iloc[rows], follow_up[rows]
     covariates = Covariates.learn(clinical[spec.covariates])
     Z = covariates.transform(clinical)
-    preparation = make_preparation(cohort).fit(X, follow_up.y, covariates=Z, **follow_up.options)
-    X, kept = preparation.transform(X), preparation.kept_
+    tuning = choice.method.tuning_rows(follow_up.y, follow_up.options.get("sample_weight"), random_state=spec.seed)
+    preparation = make_preparation(cohort).fit(X, follow_up.y, tuning, covariates=Z, **follow_up.options)
+    X, kept, eligible = preparation.transform(X), preparation.kept_, preparation.eligible_
 
     estimator = choice.method.call(
         groups=restrict(cohort.groups or {}, kept) or None,
         unpenalized=kept.size + np.arange(Z.shape[1]) if Z.size else None,
+        eligible=None if eligible is None else np.pad(eligible, [(0, 0), (0, Z.shape[1])]),
         random_state=spec.seed,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `converged_` is reported.
@@ -99,4 +103,4 @@ def train(spec: FitSpec, choice: Choice, cohort: Cohort, follow_up: FollowUp, ro
         baseline=store_baseline(estimator.baseline_),
         longest_time=follow_up.y["time"].max(),
     )
-    return Trained(model, estimator, kept, used)
+    return Trained(model, estimator, kept, kept if eligible is None else kept[eligible[0]], used)

@@ -15,7 +15,8 @@ from sklearn.model_selection import PredefinedSplit
 
 from hazardbench.errors import UserError
 from hazardbench.methods.reading import PARTS, Inputs, as_fit, parts_of_model
-from hazardbench.records import Fit, Floats, Indices, Prepared, Replicate, Split
+from hazardbench.records import Fit, Floats, Indices, Masks, Prepared, Replicate, Split
+from sparsehazard.penalized import TunedCox
 
 Row = Callable[[Any], Any] | None
 """Takes a fitted estimator to the fitted estimator of one row. None leaves it as it is."""
@@ -43,15 +44,20 @@ class Method:
         given = {k: None if v is False and k in ESTIMATOR_ARGUMENTS else v for k, v in self.params.items()}
         return self.target(**wanted | copy.deepcopy(given))
 
+    def tuning_rows(self, y: Any, sample_weight: Any = None, **offered: Any) -> Masks | None:
+        """The rows of each fit that it will make, if it can tune on a screen that is repeated for each."""
+        tunes = isinstance(self.target, type) and issubclass(self.target, TunedCox)
+        return self.call(**offered).training_rows(y, sample_weight) if tunes else None
+
 
 def fit_split(method: Method, replicate: Replicate, split: Split, seed: int, curves: bool) -> dict[str, Fit]:
     """Each row's fit, by the row's suffix. A user's method gets copies, and global random states of its own."""
     X = replicate.X
-    prepared = (
-        replicate.prepare(split)
-        if replicate.prepare
-        else Prepared(_take(X, split.train), _take(X, split.test), np.arange(X.shape[1]))
-    )
+    if replicate.prepare:
+        tuning = method.tuning_rows(replicate.y[split.train], cv=PredefinedSplit(split.folds), random_state=seed)
+        prepared = replicate.prepare(split, tuning)
+    else:
+        prepared = Prepared(_take(X, split.train), _take(X, split.test), np.arange(X.shape[1]))
     inputs = _inputs(replicate, split, prepared, seed, curves)
     random.seed(seed)
     np.random.seed(seed)
@@ -88,6 +94,7 @@ def _inputs(replicate: Replicate, split: Split, prepared: Prepared, seed: int, c
         folds=split.folds.copy(),
         groups={name: columns for name, columns in groups.items() if columns.size} or None,
         unpenalized=kept(list(replicate.unpenalized)) if replicate.unpenalized else None,
+        eligible=prepared.eligible,
         truth=None if replicate.truth is None else replicate.truth[prepared.columns],
         times=np.unique(np.quantile(y["time"], quantiles)) if curves else None,
         random_state=seed,
@@ -100,7 +107,7 @@ def _answers(method: Method, inputs: Inputs) -> dict[str, Mapping[str, Any]]:
     own = inputs if is_ours else copy.deepcopy(inputs)
     offered = vars(own) | {"cv": PredefinedSplit(own.folds), "time": own.y["time"], "event": own.y["event"]}
     if isinstance(method.target, type):
-        model = method.call(**{name: offered[name] for name in ESTIMATOR_ARGUMENTS})
+        model = method.call(**{name: offered[name] for name in ESTIMATOR_ARGUMENTS}, eligible=own.eligible)
         model.fit(own.X, own.y)
         answer = {suffix: row(model) if row else model for suffix, row in method.rows.items()}
     else:

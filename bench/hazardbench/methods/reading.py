@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hazardbench.errors import UserError
-from hazardbench.records import Fit, Floats, Groups, Indices
+from hazardbench.records import Fit, Floats, Groups, Indices, Masks
 from sparsehazard.base import SurvivalModel
 
 PARTS = frozenset(field.name for field in fields(Fit)) - {"survival_times"}
@@ -24,6 +24,7 @@ class Inputs:
     folds: Indices
     groups: Groups | None
     unpenalized: Indices | None
+    eligible: Masks | None
     truth: Floats | None
     times: Floats | None
     """Where survival curves are wanted, if a metric needs them."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hazardbench.cohort import Cohort, CohortSpec, load_cohort, load_matrix, make_preparation
 from hazardbench.files import Matrix
-from hazardbench.records import Prepared, Replicate, Split
+from hazardbench.records import Masks, Prepared, Replicate, Split
 from hazardbench.scenarios.splits import make_split
 from hazardbench.scenarios.streams import Streams
 from hazardbench.study import Validation
@@ -27,10 +27,10 @@ def validate(scenario: Validation, streams: Streams) -> Replicate:
     return Replicate(cohort.X, y, splits, groups=cohort.groups, features=cohort.features, prepare=prepare)
 
 
-def _prepare(cohort: Cohort, y: NDArray[np.void], split: Split) -> Prepared:
+def _prepare(cohort: Cohort, y: NDArray[np.void], split: Split, tuning: Masks | None) -> Prepared:
     train = cohort.X[split.train]
-    steps = make_preparation(cohort).fit(train, y[split.train])
-    return Prepared(steps.transform(train), steps.transform(cohort.X[split.test]), steps.kept_)
+    steps = make_preparation(cohort).fit(train, y[split.train], tuning)
+    return Prepared(steps.transform(train), steps.transform(cohort.X[split.test]), steps.kept_, steps.eligible_)
 
 
 def real_cohort(spec: CohortSpec) -> Cohort:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns, padded
+from sparsehazard.arrays import Floats, Indices, Mask, Matrix, dense_columns, padded
 from sparsehazard.groups import Layout
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.moments import column_moments
@@ -51,6 +51,7 @@ class Design:
         standardize: bool,
         whiten: bool = False,
         tol: float = 1e-3,
+        eligible: Mask | None = None,
     ) -> None:
         self.X, self.layout, self.order = X, layout, likelihood.order
         (n, p), weight = X.shape, likelihood.sets.weight
@@ -61,6 +62,8 @@ class Design:
             self.screening = padded(p, n, np.float32)
             moments = column_moments(X, weight, self.order, self.screening[:, :n].T)
         self.origin, self.mean, sd = moments.origin, moments.origin + moments.mean[0], moments.sd
+        if eligible is not None:
+            sd *= eligible  # to its fold, a column that is not eligible is a constant
         scale, unit = moments.inverse_sd(), 1.0
         if not standardize:
             # Unpenalised columns are free to take any scale, so they take that of the others.

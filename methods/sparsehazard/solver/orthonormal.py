@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns
+from sparsehazard.arrays import Floats, Indices, Mask, Matrix, dense_columns
 from sparsehazard.groups import Layout
 from sparsehazard.likelihood import CoxLikelihood
 from sparsehazard.moments import column_moments
@@ -13,12 +13,13 @@ from sparsehazard.solver.design import Design
 class OrthonormalDesign(Design):
     """Whitens every group. A group wider than n is first replaced by at most n columns of the same span."""
 
-    def __init__(self, X: Matrix, likelihood: CoxLikelihood, layout: Layout, tol: float) -> None:
+    def __init__(self, X: Matrix, likelihood: CoxLikelihood, layout: Layout, tol: float, eligible: Mask | None) -> None:
         moments = column_moments(X, likelihood.weight[:1])
         self.bases: list[tuple[Indices, Floats]] = []
         mean = moments.origin + moments.mean[0]
-        X, layout = self._narrow(X, layout, mean, moments.inverse_sd()[0])
-        super().__init__(X, likelihood, layout, standardize=True, whiten=True, tol=tol)
+        if eligible is None:  # else the folds differ in their columns, and can share no basis
+            X, layout = self._narrow(X, layout, mean, moments.inverse_sd()[0])
+        super().__init__(X, likelihood, layout, standardize=True, whiten=True, tol=tol, eligible=eligible)
         self.mean = mean
 
     def _narrow(self, X: Matrix, layout: Layout, mean: Floats, inverse_sd: Floats) -> tuple[Matrix, Layout]:
