@@ -45,4 +45,4 @@ def measure() -> Iterator[Row]:
         taken, pairs = seconds(partial(emvs.fit, X, y)), zip(emvs.v0_path_, emvs.v1_path_, strict=True)
         sweeps = [sh.SurvEMVS(v0=v0, v1=v1).fit(X, y).n_iter_ for v0, v1 in pairs]
         flops = 8 * X.size * sum(sweeps)
-        yield _row(f"SurvEMVS, p = {p:,}", taken, max(sweeps), X.nbytes, flops, np.float64, first)
+        yield _row(f"SurvEMVS, p = {p:,}", taken, max(sweeps), X.nbytes // 2, flops, np.float32, first)
