@@ -9,7 +9,6 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
-from cox_cases import simulated
 from hazardbench import plugins
 from hazardbench.errors import UserError
 from hazardbench.methods import BUILTINS, Method, fit_split, method_keys, resolve
@@ -18,7 +17,7 @@ from hazardbench.methods.probing import probe
 from hazardbench.metrics import find_metric
 from hazardbench.records import Prepared
 from hazardbench.scenarios import make_replicate
-from hazardbench.study import MethodSpec
+from hazardbench.study import MethodSpec, load_study
 from small_studies import SCENARIO, methods, write_study
 from sparsehazard import CoxLasso, CoxPH, GroupSpikeSlabCox
 
@@ -242,8 +241,9 @@ def test_glmnet_agrees_with_the_lasso(name, data, tmp_path):
 
 
 def test_coxnet_finds_what_our_lasso_finds_when_a_folds_path_starts_late():
-    for seed in range(8):
-        X, y = simulated(seed, n=80, p=30)
-        folds = np.arange(80) % 3
-        ours = CoxLasso(cv=folds, ties="breslow", lambda_min_ratio=0.05, early_stop=False).fit(X, y)
+    study = load_study("gate")
+    for number in (4, 8, 10):
+        data = make_replicate(study.scenarios[0], study.seed, number)
+        X, y, folds = data.X[data.splits[0].train], data.y[data.splits[0].train], data.splits[0].folds
+        ours = CoxLasso(cv=folds, ties="breslow", lambda_min_ratio=0.05).fit(X, y)
         np.testing.assert_allclose(coxnet(X, y, folds)["coef"], ours.coef_, atol=0.05)

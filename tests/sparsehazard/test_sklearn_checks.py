@@ -40,7 +40,7 @@ def wrap(estimator):
     return type(estimator.__name__, (NumericOutcome, estimator), members)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Casting complex")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: estimator.__name__)
 def test_passes_the_checks(estimator):
     checks = list(estimator_checks_generator(wrap(estimator)()))

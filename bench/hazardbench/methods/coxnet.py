@@ -23,8 +23,8 @@ def coxnet(
             warnings.filterwarnings("ignore", "all coefficients are zero")
             model.fit((X[rows] - X[rows].mean(axis=0)) / scale, y[rows])
         coefs = model.coef_ / scale[:, None]
-        if alphas is not None and not coefs.any() and (rest := alphas[coefs.shape[1] :]).size:
-            # Coxnet takes a few empty models in a row for the end of the path, where it has yet to begin.
+        if alphas is not None and np.count_nonzero(coefs[:, -1]) < 10 and (rest := alphas[coefs.shape[1] :]).size:
+            # Coxnet takes a few steps with little gain for the end of the path, also where it has barely begun.
             return alphas, np.hstack([coefs, path(rows, rest)[1]])
         return model.alphas_, coefs
 
