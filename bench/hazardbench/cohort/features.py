@@ -34,7 +34,8 @@ def load_matrix(path: Path, *, genes_in_rows: bool | None = None) -> Matrix:
         return from_columns(table, sample_ids(table))
 
     matrix = read_features(path, from_table)
-    return replace(matrix, X=MeanImputer().fit_transform(matrix.X))
+    is_whole = matrix.X.dtype.kind == "f" and not np.isnan(matrix.X.sum())
+    return matrix if is_whole else replace(matrix, X=MeanImputer().fit_transform(matrix.X))
 
 
 def looks_like_genes_in_rows(table: pd.DataFrame) -> bool:

@@ -21,6 +21,7 @@ _QUALIFIER = (
 )
 _WORDS = rf"_*((({_QUALIFIER})_?)*({_ENDPOINT})_?)(({_ENDPOINT}|{_QUALIFIER})_?)"
 _OUTCOME = re.compile(rf"{_WORDS}*|{_WORDS}+_\d|(days|months|time)_to_.*|timetoevent")
+_PUNCTUATION = re.compile(r"[\W_]+")
 _GENE = "EFS"
 _ROW_NUMBER = re.compile(r"[\W_]*(x|v1|x\.\d|unnamed: \d+|\.\.\.\d+|no|nr|number|index|row|obs)?\W*", re.IGNORECASE)
 
@@ -30,7 +31,7 @@ _COPY = 0.995
 
 def outcome_names(names: Collection[str]) -> set[str]:
     """Those that clinical files use for an outcome, such as `DFS_MONTHS` or `Overall Survival (Months)`."""
-    found = {name for name in names if _OUTCOME.fullmatch(re.sub(r"[\W_]+", "_", name.casefold()))}
+    found = {name for name in names if _OUTCOME.fullmatch(_PUNCTUATION.sub("_", name.casefold()))}
     # EFS is also a gene. As event-free survival it needs a second column.
     return found if sum(_GENE in name.upper() for name in found) > 1 else found - {_GENE, _GENE.title()}
 
