@@ -70,3 +70,15 @@ class Fit:
     converged: bool = True
     extras: Mapping[str, float] = field(default_factory=dict)
     """Further numbers, such as the chosen tuning value. Each becomes a metric of its own name."""
+
+
+def places_among(columns: Indices, kept: Indices) -> Indices:
+    """The positions of `columns` among the columns `kept`, which ascend. Those not kept are left out."""
+    places = np.searchsorted(kept, columns)
+    return places[kept.take(places, mode="clip") == columns]
+
+
+def restrict(groups: Groups, kept: Indices) -> dict[str, Indices]:
+    """The groups as positions among the columns `kept`. Groups left empty are dropped."""
+    inside = {name: places_among(columns, kept) for name, columns in groups.items()}
+    return {name: places for name, places in inside.items() if places.size}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sksurv.util import Surv
 
 from hazardbench.cohort import CohortSpec, load_cohort, make_preparation
-from hazardbench.cohort.pathways import restrict
+from hazardbench.records import restrict
 from sparsehazard import make_folds
 
 SEED, N_FOLDS = 1, 10

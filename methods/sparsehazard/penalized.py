@@ -65,7 +65,11 @@ class TunedCox(SurvivalModel):
         """The rows that a fit to `y` trains on: a mask of all of them, then one for each fold."""
         return self._training(check_outcome(y, sample_weight))
 
-    def _training(self, outcome: Outcome, repeats: int = 1) -> Mask:
+    def _repeats(self) -> int:
+        return 1
+
+    def _training(self, outcome: Outcome) -> Mask:
+        repeats = self._repeats()
         return training_masks(self.cv, outcome, stratify=self.stratify, random_state=self.random_state, repeats=repeats)
 
     def _likelihood(self, data: Data) -> CoxLikelihood:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sparsehazard.arrays import Floats, Mask
+from sparsehazard.arrays import Floats
 from sparsehazard.base import Data
 from sparsehazard.columns import in_column_order
 from sparsehazard.groups import make_layout
-from sparsehazard.inputs import Outcome, check_choice, check_number, check_vector, require
+from sparsehazard.inputs import check_choice, check_number, check_vector, require
 from sparsehazard.penalized import TunedCox
 from sparsehazard.spike_slab_em import Prior, SpikeSlabEM
 from sparsehazard.tuning import Path
@@ -45,9 +45,9 @@ class GroupSpikeSlabCox(TunedCox):
     theta_bounds: tuple[float, float] = (0.01, 0.99)
     repeats: int = 1
 
-    def _training(self, outcome: Outcome, repeats: int = 1) -> Mask:
+    def _repeats(self) -> int:
         check_number("repeats", self.repeats, 1, 100, whole=True)
-        return super()._training(outcome, self.repeats)
+        return self.repeats
 
     def _prior(self) -> Prior:
         check_number("s1", self.s1, 1e-12)

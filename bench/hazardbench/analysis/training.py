@@ -13,10 +13,9 @@ from hazardbench.analysis.follow_up import FollowUp
 from hazardbench.analysis.model import Model, Transform, store_baseline
 from hazardbench.analysis.spec import FitSpec
 from hazardbench.cohort import Cohort, make_preparation
-from hazardbench.cohort.pathways import restrict
 from hazardbench.errors import UserError
 from hazardbench.methods import BUILTINS, Method, resolve, row_name
-from hazardbench.records import Indices
+from hazardbench.records import Indices, restrict
 from hazardbench.study import MethodSpec, unknown
 from sparsehazard.preprocessing import ColumnFilter
 

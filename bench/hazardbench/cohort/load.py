@@ -14,11 +14,11 @@ from hazardbench.cohort.features import count_missing
 from hazardbench.cohort.join import clinical_columns, outcomes, read_sources
 from hazardbench.cohort.leaks import copies_of_outcome
 from hazardbench.cohort.notes import set_aside
-from hazardbench.cohort.pathways import map_pathways, restrict
+from hazardbench.cohort.pathways import map_pathways
 from hazardbench.cohort.samples import describe
 from hazardbench.cohort.spec import CohortSpec
 from hazardbench.errors import UserError
-from hazardbench.records import Groups
+from hazardbench.records import Groups, restrict
 
 
 @dataclass(frozen=True)

@@ -28,9 +28,3 @@ def map_pathways(path: Path, features: Sequence[str], aliases: Mapping[str, str]
         )
     positions = {name: {lookup[g] for g in map(str.upper, sets[name]) if g in lookup} for name in sets}
     return {name: np.array(sorted(found), dtype=np.intp) for name, found in positions.items() if found}
-
-
-def restrict(groups: Mapping[str, Indices], kept: Indices) -> dict[str, Indices]:
-    """The groups as positions among the columns `kept`, which ascend. Groups left empty are dropped."""
-    inside = {name: members[np.isin(members, kept)] for name, members in groups.items()}
-    return {name: np.searchsorted(kept, members) for name, members in inside.items() if len(members)}

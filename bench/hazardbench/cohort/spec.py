@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -49,7 +49,3 @@ class CohortSpec(Sources):
     def files(self) -> dict[str, Path]:
         """The paths that are set, by their keys."""
         return {key: path for key in ("features", "outcome", "groups") if (path := getattr(self, key))}
-
-    def relative_to(self, folder: Path) -> Self:
-        """The same cohort with its paths taken from `folder`."""
-        return self.model_copy(update={key: folder / path for key, path in self.files.items()})

@@ -15,7 +15,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from hazardbench.errors import UserError
 from hazardbench.methods.reading import PARTS, Inputs, as_fit, parts_of_model
-from hazardbench.records import Fit, Floats, Indices, Masks, Prepared, Replicate, Split
+from hazardbench.records import Fit, Floats, Indices, Masks, Prepared, Replicate, Split, places_among, restrict
 from sparsehazard.penalized import TunedCox
 
 Row = Callable[[Any], Any] | None
@@ -77,14 +77,6 @@ def _take(X: Floats, rows: Indices) -> Floats:
 
 
 def _inputs(replicate: Replicate, split: Split, prepared: Prepared, seed: int, curves: bool) -> Inputs:
-    place = np.full(replicate.X.shape[1], -1)
-    place[prepared.columns] = np.arange(len(prepared.columns))
-
-    def kept(columns: Any) -> Any:
-        moved = place[columns]
-        return moved[moved >= 0]
-
-    groups = {name: kept(columns) for name, columns in (replicate.groups or {}).items()}
     y = replicate.y[split.train]
     quantiles = np.linspace(0.05, 0.95, _CURVE_POINTS)
     return Inputs(
@@ -92,8 +84,8 @@ def _inputs(replicate: Replicate, split: Split, prepared: Prepared, seed: int, c
         y=y,
         X_test=prepared.test,
         folds=split.folds.copy(),
-        groups={name: columns for name, columns in groups.items() if columns.size} or None,
-        unpenalized=kept(list(replicate.unpenalized)) if replicate.unpenalized else None,
+        groups=restrict(replicate.groups or {}, prepared.columns) or None,
+        unpenalized=places_among(np.array(replicate.unpenalized), prepared.columns) if replicate.unpenalized else None,
         eligible=prepared.eligible,
         truth=None if replicate.truth is None else replicate.truth[prepared.columns],
         times=np.unique(np.quantile(y["time"], quantiles)) if curves else None,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hazardbench.cohort.pathways import map_pathways, restrict
+from hazardbench.cohort.pathways import map_pathways
 from hazardbench.errors import UserError
-from hazardbench.records import Groups, Replicate
+from hazardbench.records import Groups, Replicate, restrict
 from hazardbench.scenarios.covariates import draw_covariates, own_groups
 from hazardbench.scenarios.effects import draw_effects, mislabel
 from hazardbench.scenarios.outcomes import draw_outcome
