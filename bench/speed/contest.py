@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsehazard.arrays import Floats
+from sparsehazard.kernels.arrays import Floats
 from speed import optimality
 from speed.datasets import N_FOLDS, Dataset
 from speed.optimality import Violation

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import sparsehazard as sh
-from sparsehazard.spike_slab import PAPER_GRID
+from sparsehazard.estimators.spike_slab import PAPER_GRID
 from speed import optimality
 from speed.contest import NOT_TIMED, Side, grid_of, heats, our_side, row
 from speed.datasets import DUAN_EFFECTS, SEED, TANG_EFFECTS, Dataset, cohort, simulate

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsehazard.arrays import Floats, Mask
+from sparsehazard.kernels.arrays import Floats, Mask
 from speed.datasets import Dataset
 
 Violation = Callable[[Dataset, Floats, Floats], float]

@@ -19,7 +19,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from sparsehazard.arrays import Floats, Indices
+from sparsehazard.kernels.arrays import Floats, Indices
 from speed.datasets import N_FOLDS, Dataset
 
 R_PACKAGES = ("glmnet", "grpreg", "SGL", "BhGLM", "survival")

@@ -1,18 +1,19 @@
 """Sparse estimators for survival data, in scikit-learn's style."""
 
-from sparsehazard.bma import CoxBMA
-from sparsehazard.classical import CoxPH
-from sparsehazard.concordance import concordance
-from sparsehazard.folds import make_folds
-from sparsehazard.grouped import GroupCox, SparseGroupCox
-from sparsehazard.inputs import InputError
-from sparsehazard.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
-from sparsehazard.likelihood import partial_likelihood
-from sparsehazard.spike_slab import GroupSpikeSlabCox
-from sparsehazard.stability import StabilitySelection
-from sparsehazard.univariate import UnivariateCox
-from sparsehazard.weibull.classical import WeibullPH
-from sparsehazard.weibull.emvs import SurvEMVS
+from sparsehazard.errors import InputError
+from sparsehazard.estimators.bma import CoxBMA
+from sparsehazard.estimators.classical import CoxPH
+from sparsehazard.estimators.grouped import GroupCox, SparseGroupCox
+from sparsehazard.estimators.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
+from sparsehazard.estimators.spike_slab import GroupSpikeSlabCox
+from sparsehazard.estimators.stability import StabilitySelection
+from sparsehazard.estimators.univariate import UnivariateCox
+from sparsehazard.estimators.weibull.classical import WeibullPH
+from sparsehazard.estimators.weibull.emvs import SurvEMVS
+from sparsehazard.inputs.target import Target, check_target
+from sparsehazard.likelihood.concordance import concordance
+from sparsehazard.likelihood.cox import partial_likelihood
+from sparsehazard.tuning.folds import make_folds
 
 __all__ = [
     "CoxAdaptiveLasso",
@@ -28,8 +29,10 @@ __all__ = [
     "SparseGroupCox",
     "StabilitySelection",
     "SurvEMVS",
+    "Target",
     "UnivariateCox",
     "WeibullPH",
+    "check_target",
     "concordance",
     "make_folds",
     "partial_likelihood",

@@ -19,7 +19,7 @@ from hazardbench.cohort import CohortSpec, Sources, load_cohort
 from hazardbench.errors import UserError
 from small_cohorts import patients, spec_of, write_pair
 from sparsehazard import CoxLasso
-from sparsehazard.base import SurvivalModel
+from sparsehazard.estimators.base import SurvivalModel
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "docs" / "own-data.md", ROOT / "docs" / "fit-and-predict.md"]

@@ -196,8 +196,8 @@ def test_a_builtins_key_covers_its_solver_and_no_other_estimator(tmp_path):
         return np.array([method_keys([spec(name)], tmp_path)["m"] for name in ("lasso", "gsslasso")])
 
     before = keys_after_editing("py.typed")
-    assert list(keys_after_editing("spike_slab.py") != before) == [False, True]
-    assert all(keys_after_editing("likelihood.py") != before)
+    assert list(keys_after_editing("estimators/spike_slab.py") != before) == [False, True]
+    assert all(keys_after_editing("likelihood/cox.py") != before)
 
 
 def test_a_plug_in_that_cannot_be_called_is_refused(tmp_path):

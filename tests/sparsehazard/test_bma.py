@@ -14,7 +14,7 @@ from sksurv.util import Surv
 import bma_reference
 from cox_cases import frozen, simulated
 from sparsehazard import CoxBMA, CoxPH, InputError
-from sparsehazard.bma import estimator
+from sparsehazard.estimators.bma import estimator
 
 
 @pytest.fixture(scope="module")

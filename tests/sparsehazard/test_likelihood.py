@@ -6,8 +6,8 @@ from sksurv.util import Surv
 
 from cox_cases import data_d, frozen, reference_data, slow_likelihood
 from sparsehazard import concordance, jit, partial_likelihood
-from sparsehazard.inputs import check_outcome
-from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.inputs.target import check_target
+from sparsehazard.likelihood.cox import CoxLikelihood
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ PROBLEMS = {
 def test_matches_the_slow_twin_for_any_linear_predictor(seed, n, ties, features, spread):
     rng, y, options = random_problem(seed, n, features)
     eta = spread * rng.normal(size=n)
-    likelihood = CoxLikelihood(check_outcome(y, *options.values()), ties)
+    likelihood = CoxLikelihood(check_target(y, *options.values()), ties)
     pl, gradient, _ = likelihood.derivatives(eta[likelihood.order])
     slow_pl, slow_gradient = slow_likelihood(y, eta, ties, **options)
     assert pl == pytest.approx(slow_pl, abs=1e-8 * spread)
@@ -64,7 +64,7 @@ def test_matches_the_slow_twin_for_any_linear_predictor(seed, n, ties, features,
 def test_information_is_the_slope_of_the_gradient(seed, n, ties, features, spread):
     rng, y, options = random_problem(seed, n, features)
     eta, direction = spread * rng.normal(size=n), rng.normal(size=n)
-    likelihood = CoxLikelihood(check_outcome(y, *options.values()), ties)
+    likelihood = CoxLikelihood(check_target(y, *options.values()), ties)
     order = likelihood.order
     below, above = (slow_likelihood(y, eta + h * direction, ties, **options)[1] for h in (-1e-4, 1e-4))
     product = likelihood.derivatives(eta[order], direction[None, order])[2][0]

@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from sksurv.util import Surv
 
 import sparsehazard as sh
-from sparsehazard.base import SurvivalModel
+from sparsehazard.estimators.base import SurvivalModel
 
 ESTIMATORS = [value for value in vars(sh).values() if isinstance(value, type) and issubclass(value, SurvivalModel)]
 

@@ -18,9 +18,9 @@ from hazardbench.cohort.preparation import Learned, naming_features
 from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
-from sparsehazard.arrays import Floats, Indices
-from sparsehazard.baseline import Baseline, StepBaseline
-from sparsehazard.weibull.likelihood import WeibullBaseline
+from sparsehazard.estimators.weibull.likelihood import WeibullBaseline
+from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.likelihood.baseline import Baseline, StepBaseline
 
 FORMAT = 1
 

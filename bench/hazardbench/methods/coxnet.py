@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 
 from hazardbench.records import Floats, Indices
-from sparsehazard.likelihood import partial_likelihood
+from sparsehazard.likelihood.cox import partial_likelihood
 
 
 def coxnet(

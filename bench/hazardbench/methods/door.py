@@ -16,7 +16,7 @@ from sklearn.model_selection import PredefinedSplit
 from hazardbench.errors import UserError
 from hazardbench.methods.reading import PARTS, Inputs, as_fit, parts_of_model
 from hazardbench.records import Fit, Floats, Indices, Masks, Prepared, Replicate, Split, places_among, restrict
-from sparsehazard.penalized import TunedCox
+from sparsehazard.estimators.penalized import TunedCox
 
 Row = Callable[[Any], Any] | None
 """Takes a fitted estimator to the fitted estimator of one row. None leaves it as it is."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hazardbench.errors import UserError
 from hazardbench.records import Fit, Floats, Groups, Indices, Masks
-from sparsehazard.base import SurvivalModel
+from sparsehazard.estimators.base import SurvivalModel
 
 PARTS = frozenset(field.name for field in fields(Fit)) - {"survival_times"}
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hazardbench.records import Floats
-from sparsehazard.classical import CoxPH
+from sparsehazard.estimators.classical import CoxPH
 
 
 def oracle(X: Floats, y: NDArray[np.void], truth: Floats) -> dict[str, Any]:

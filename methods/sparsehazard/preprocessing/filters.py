@@ -9,10 +9,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sparsehazard.arrays import Floats, Mask, Matrix
-from sparsehazard.columns import find_columns, fitted_names
-from sparsehazard.inputs import check_choice, check_number, check_training_outcome, check_vector, require
-from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.errors import require
+from sparsehazard.inputs.checks import check_choice, check_number, check_vector
+from sparsehazard.inputs.columns import find_columns, fitted_names
+from sparsehazard.inputs.target import check_training_target
+from sparsehazard.kernels.arrays import Floats, Mask, Matrix
+from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.preprocessing.step import Step, by_column, fill_with_mean, observed_mean, read_columns
 from sparsehazard.screening import TESTS, screen
 
@@ -157,13 +159,13 @@ class CoxScreen(ColumnFilter):
         check_choice("test", self.test, TESTS)
         X = self._read(X, reset=True)
         n, p = X.shape
-        outcome = check_training_outcome(n, y, sample_weight, strata, entry, offset)
+        target = check_training_target(n, y, sample_weight, strata, entry, offset)
         always = find_columns("unpenalized", self.unpenalized, p, fitted_names(self))
         extra = np.empty((0, n)) if covariates is None else np.atleast_2d(np.transpose(covariates))
         Z = np.column_stack(
             [fill_with_mean(read_columns(X, always)), *(check_vector("a covariate", z, n) for z in extra)]
         )
-        fits = screen(CoxLikelihood(outcome, self.ties), Z, lambda part: fill_with_mean(read_columns(X, part)), p)
+        fits = screen(CoxLikelihood(target, self.ties), Z, lambda part: fill_with_mean(read_columns(X, part)), p)
         self.coef_, self.standard_error_, self.converged_ = fits.coef, fits.standard_error, fits.converged
         self.p_value_ = fits.p_value(self.test)
         if self.top is None:

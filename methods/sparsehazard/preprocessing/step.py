@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from sparsehazard.arrays import Floats, Indices, Matrix, dense_columns
-from sparsehazard.columns import read_matrix
-from sparsehazard.inputs import require
+from sparsehazard.errors import require
+from sparsehazard.inputs.columns import read_matrix
+from sparsehazard.kernels.arrays import Floats, Indices, Matrix, dense_columns
 
 MISSING_GENOTYPE = -127
 """What bed-reader puts in an int8 matrix for a missing call."""

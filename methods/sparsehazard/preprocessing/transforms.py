@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sparsehazard.arrays import Floats, Matrix
-from sparsehazard.inputs import check_number, require
+from sparsehazard.errors import require
+from sparsehazard.inputs.checks import check_number
+from sparsehazard.kernels.arrays import Floats, Matrix
 from sparsehazard.preprocessing.step import Step, blocks, by_column, observed_mean, read_columns
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import erfc
 
-from sparsehazard.arrays import Floats, Indices, Mask
-from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.kernels.arrays import Floats, Indices, Mask
+from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.screening.fitting import fit_block
 from sparsehazard.screening.series import cumulants, fit_series
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparsehazard.arrays import Floats
-from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.kernels.arrays import Floats
+from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.screening.walk import walk
 
 _MAX_STEPS = 60

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 from scipy.special import factorial
 
-from sparsehazard.arrays import Floats
-from sparsehazard.likelihood import CoxLikelihood
+from sparsehazard.kernels.arrays import Floats
+from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.screening.walk import N_CUMULANTS, walk
 
 _LAST_TERM = 1e-6
@@ -21,7 +21,7 @@ def cumulants(likelihood: CoxLikelihood, X: Floats) -> Floats:
     sets, order, X = likelihood.sets, likelihood.order, np.ascontiguousarray(X)
     origin, work = X[order[:1]], np.zeros((4, 1, N_CUMULANTS + 1, X.shape[1]))
     walk(sets, likelihood.offset - likelihood.offset.mean(), X[:0], X, order, origin, True, work)
-    events = likelihood.weight[0] * likelihood.outcome.event
+    events = likelihood.weight[0] * likelihood.target.event
     work[0, 0, 1] -= events @ X - events.sum() * origin[0]
     return work[0, 0]
 

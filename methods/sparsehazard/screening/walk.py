@@ -5,9 +5,9 @@ A single fit is a chain of running sums, which does not vectorise. Here the colu
 
 import numpy as np
 
-from sparsehazard.arrays import Floats, Indices
-from sparsehazard.jit import exp, leaf, log
-from sparsehazard.likelihood import RiskSets
+from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.jit import exp, leaf, log
+from sparsehazard.likelihood.cox import RiskSets
 
 N_CUMULANTS = 6
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sparsehazard.arrays import Floats, Indices, Mask
-from sparsehazard.jit import leaf
-from sparsehazard.penalties import Form, Weights, tangent
+from sparsehazard.kernels.arrays import Floats, Indices, Mask
+from sparsehazard.kernels.jit import leaf
 from sparsehazard.solver.design import Columns
+from sparsehazard.solver.penalties import Form, Weights, tangent
 from sparsehazard.solver.state import State
 from sparsehazard.solver.sweep import whiten_gradients
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsehazard.arrays import Floats
-from sparsehazard.jit import leaf
+from sparsehazard.kernels.arrays import Floats
+from sparsehazard.kernels.jit import leaf
 
 MEMORY = 8
 

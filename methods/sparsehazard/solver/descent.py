@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsehazard.arrays import Floats
-from sparsehazard.jit import copy_into, leaf
-from sparsehazard.likelihood import RiskSets, Scratch, evaluate
-from sparsehazard.penalties import Form, tangent
+from sparsehazard.kernels.arrays import Floats
+from sparsehazard.kernels.jit import copy_into, leaf
+from sparsehazard.likelihood.cox import RiskSets, Scratch, evaluate
 from sparsehazard.solver.anderson import MEMORY, History, extrapolate
+from sparsehazard.solver.penalties import Form, tangent
 from sparsehazard.solver.sweep import Quadratic, WorkingSet, add_predictor, sweep
 
 

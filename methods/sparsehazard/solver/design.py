@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsehazard.arrays import Floats, Indices, Mask, Matrix, dense_columns, padded
-from sparsehazard.groups import Layout
-from sparsehazard.likelihood import CoxLikelihood
-from sparsehazard.moments import column_moments
-from sparsehazard.penalties import Weights
+from sparsehazard.inputs.groups import Layout
+from sparsehazard.inputs.moments import column_moments
+from sparsehazard.kernels.arrays import Floats, Indices, Mask, Matrix, dense_columns, padded
+from sparsehazard.likelihood.cox import CoxLikelihood
+from sparsehazard.solver.penalties import Weights
 from sparsehazard.solver.screening import Singles, dense_products
 from sparsehazard.solver.whitening import Whitener, ranks
 

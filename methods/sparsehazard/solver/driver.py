@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from sparsehazard.arrays import Floats, Indices, Mask
-from sparsehazard.likelihood import CoxLikelihood
-from sparsehazard.penalties import LINEAR, Form, Weights
+from sparsehazard.kernels.arrays import Floats, Indices, Mask
+from sparsehazard.kernels.threads import in_parts
+from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.solver.admission import admit, renew, store_gradients
 from sparsehazard.solver.descent import Task
 from sparsehazard.solver.design import Design
 from sparsehazard.solver.lockstep import all_rows_likelihood, solve_folds
+from sparsehazard.solver.penalties import LINEAR, Form, Weights
 from sparsehazard.solver.state import State
-from sparsehazard.threads import in_parts
 
 _OUT_OF_REACH = 1e100  # a lambda at which only unpenalised columns enter
 _LONGEST_STEP = 0.8  # a longer step down would let most columns into the working sets

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sparsehazard.arrays import Floats, Indices
-from sparsehazard.jit import kernel
-from sparsehazard.likelihood import RiskSets, Scratch, evaluate
-from sparsehazard.penalties import Weights
+from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.jit import kernel
+from sparsehazard.likelihood.cox import RiskSets, Scratch, evaluate
 from sparsehazard.solver.anderson import MEMORY, History
 from sparsehazard.solver.descent import Points, Task, descend
 from sparsehazard.solver.design import Columns
+from sparsehazard.solver.penalties import Weights
 from sparsehazard.solver.state import State
 from sparsehazard.solver.sweep import Quadratic, WorkingSet
 

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from sparsehazard.arrays import Floats, Indices, Mask, Matrix, dense_columns
-from sparsehazard.groups import Layout
-from sparsehazard.likelihood import CoxLikelihood
-from sparsehazard.moments import column_moments
+from sparsehazard.inputs.groups import Layout
+from sparsehazard.inputs.moments import column_moments
+from sparsehazard.kernels.arrays import Floats, Indices, Mask, Matrix, dense_columns
+from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.solver.design import Design
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsehazard.arrays import Floats, padded
-from sparsehazard.jit import leaf
-from sparsehazard.threads import in_parts
+from sparsehazard.kernels.arrays import Floats, padded
+from sparsehazard.kernels.jit import leaf
+from sparsehazard.kernels.threads import in_parts
 
 Singles = NDArray[np.float32]
 

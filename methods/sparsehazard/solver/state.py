@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sparsehazard.arrays import Floats, Indices, Mask
+from sparsehazard.kernels.arrays import Floats, Indices, Mask
 
 
 class State(NamedTuple):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsehazard.arrays import Floats, Indices
-from sparsehazard.jit import leaf
-from sparsehazard.penalties import Weights, soft
+from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.jit import leaf
+from sparsehazard.solver.penalties import Weights, soft
 
 
 class WorkingSet(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from sparsehazard.arrays import Floats
+from sparsehazard.kernels.arrays import Floats
 
 RIDGE = 1e-8
 """Added to a block's correlations. Dependent columns then share their effect, and no rank has to be guessed."""

@@ -1,0 +1,138 @@
+"""The estimator: selection, intervals and predictions from the sampled posterior."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from sparsehazard.estimators.base import SurvivalModel, centred_risk
+from sparsehazard.estimators.bma.design import in_blocks, make_design
+from sparsehazard.estimators.bma.sampler import MIN_ROUNDS, sample
+from sparsehazard.inputs.checks import check_features, check_number
+from sparsehazard.inputs.groups import make_layout
+from sparsehazard.inputs.target import Data
+from sparsehazard.kernels.arrays import Floats, Mask, Matrix, dense_columns
+from sparsehazard.likelihood.baseline import estimate_baseline, survival_curves
+from sparsehazard.likelihood.cox import CoxLikelihood
+
+_LARGEST_ERROR = 0.05
+_CURVES = 64
+"""Survival curves are averaged over this many draws, each with a baseline of its own."""
+
+
+@dataclass(repr=False, eq=False)
+class CoxBMA(SurvivalModel):
+    """Bayesian model averaging: samples exp(pl(beta)) times a spike-and-slab prior on standardised columns.
+
+    The number of effects, their typical size, and which `groups` hold more than their share are learned with
+    the coefficients. `selected_` marks the columns with an inclusion probability of at least 0.5, or with
+    `fdr` the largest set whose expected false share is at most that.
+
+    The chain runs until each probability has a Monte Carlo standard error of at most `tol` (after 40 rounds,
+    twice that), or for `max_iter` rounds. It has not converged if an error is then above that and above 0.05.
+
+    After a fit: `coef_` (the posterior mean), `coef_draws_` (sparse, draws by columns), `n_iter_`,
+    `inclusion_probability_` and its `inclusion_error_` (both 0 for constant and unpenalised columns), and
+    `group_probability_` (that each of `group_names_` holds an effect).
+    """
+
+    groups: Any = None
+    fdr: float | None = None
+    _: KW_ONLY
+    ties: str = "efron"
+    unpenalized: Any = None
+    tol: float = 0.02
+    max_iter: int = 256
+    random_state: Any = 0
+
+    def _fit(self, data: Data) -> None:
+        _check_fdr(self.fdr)
+        check_number("tol", self.tol, 0)
+        check_number("max_iter", self.max_iter, MIN_ROUNDS, whole=True)
+        self.group_names_, membership = _membership(data, self.groups)
+        likelihood = CoxLikelihood(data.target, self.ties)
+        design = make_design(data, likelihood)
+        rng = np.random.default_rng(self.random_state)
+        posterior = sample(design, likelihood, membership[:, design.candidates], self.tol, self.max_iter, rng)
+
+        self.inclusion_probability_, self.inclusion_error_ = np.zeros((2, data.X.shape[1]))
+        self.inclusion_probability_[design.candidates] = posterior.probability
+        self.inclusion_error_[design.candidates] = posterior.error
+        self.selected_ = _select(self.inclusion_probability_, self.fdr)
+        self.coef_draws_ = draws = posterior.draws @ design.to_input
+        self.coef_, self.mean_ = draws.mean(axis=0), design.mean
+        # The draws are a coarser estimate than the columns' own, and must not contradict them.
+        likeliest = (membership * self.inclusion_probability_).max(axis=1).toarray()
+        self.group_probability_ = np.maximum((abs(draws) @ membership.T > 0).mean(axis=0), likeliest)
+
+        self.baseline_ = estimate_baseline(likelihood, centred_risk(data.X, self.mean_, self.coef_))
+        self._curve_draws = draws[np.linspace(0, draws.shape[0] - 1, _CURVES, dtype=np.intp)]
+        self._baselines = [estimate_baseline(likelihood, risk) for risk in self._drawn_risks(data.X)]
+
+        error = self.inclusion_error_.max()
+        self.n_iter_, self.converged_ = posterior.n_rounds, bool(error <= max(2 * self.tol, _LARGEST_ERROR))
+        if not self.converged_:
+            message = f"an inclusion probability has a Monte Carlo error of {error:.2g}; raise max_iter"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def with_fdr(self, fdr: float | None) -> Self:
+        """A fitted copy that selects at another false discovery rate. Nothing is sampled again."""
+        check_is_fitted(self, "coef_")
+        _check_fdr(fdr)
+        return self._copy_with({"fdr": fdr, "selected_": _select(self.inclusion_probability_, fdr)})
+
+    def coef_interval(self, level: float = 0.95) -> Floats:
+        """Each column's equal-tailed credible interval, as (low, high). Models without it count as 0."""
+        check_is_fitted(self, "coef_")
+        check_number("level", level, 0, 1)
+        draws, interval = self.coef_draws_.tocsc(), np.zeros((self.coef_.size, 2))
+        for j in in_blocks(np.unique(self.coef_draws_.indices), draws.shape[0]):
+            interval[j] = np.quantile(dense_columns(draws, j), [(1 - level) / 2, (1 + level) / 2], axis=0).T
+        return interval
+
+    def predict_survival(
+        self, X: Any, times: ArrayLike, *, strata: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Floats:
+        """The probability of outliving each time, averaged over the models, as rows by times."""
+        check_is_fitted(self, "coef_")
+        risks = self._drawn_risks(check_features(self, X, reset=False))
+        total: Any = 0.0
+        for baseline, risk in zip(self._baselines, risks, strict=True):
+            total += survival_curves(baseline, risk, times, strata, offset)
+        return total / _CURVES
+
+    def _drawn_risks(self, X: Matrix) -> Floats:
+        """Draws by rows."""
+        risks = np.zeros((_CURVES, X.shape[0]))
+        for j in in_blocks(np.unique(self._curve_draws.indices), X.shape[0]):
+            risks += self._curve_draws[:, j] @ (dense_columns(X, j) - self.mean_[j]).T
+        return risks
+
+
+def _check_fdr(fdr: float | None) -> None:
+    if fdr is not None:
+        check_number("fdr", fdr, 0, 1)
+
+
+def _select(probability: Floats, fdr: float | None) -> Mask:
+    """The columns more likely in than out, or the largest set whose expected false share is at most `fdr`."""
+    if fdr is None:
+        return probability >= 0.5
+    ranked = np.argsort(-probability, kind="stable")[: np.count_nonzero(probability)]
+    false_share = np.cumsum(1 - probability[ranked]) / np.arange(1, ranked.size + 1)
+    return np.isin(np.arange(probability.size), ranked[false_share <= fdr])
+
+
+def _membership(data: Data, groups: Any) -> tuple[tuple[Any, ...], sparse.csr_array]:
+    """The groups' names, and a matrix of groups by columns."""
+    p = data.X.shape[1]
+    if groups is None:
+        return (), sparse.csr_array((0, p))
+    layout = make_layout(data, groups)
+    columns, starts = layout.column[layout.bounds[1] :], layout.bounds[1:] - layout.bounds[1]
+    return layout.names, sparse.csr_array((np.ones(columns.size), columns, starts), shape=(len(layout.names), p))

@@ -1,0 +1,179 @@
+"""The prior on standardised coefficients, and the Metropolis updates that learn its parameters.
+
+A candidate has an effect with odds  rate * ((1 - focus) / p + focus * covered / n_covered),  where the
+covered columns are those of the enriched groups; with none enriched the odds are rate / p. An effect is drawn
+from the slab, a mixture of two normal humps at -size and +size and one wide normal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from sparsehazard.kernels.arrays import Floats, Indices, Mask
+from sparsehazard.kernels.jit import leaf
+
+HUMP_WIDTH = 0.25
+"""A hump's standard deviation over its mean. The slab is then thin near 0, where an effect is like none."""
+WIDE_SHARE, WIDE_SD = 0.05, 1.0
+"""The wide normal keeps an effect far from the typical size from being missed or shrunk to it."""
+SMALLEST_Z, SIZE_SPAN = 2.5, 1.5
+"""`size` is at least this many standard errors, lest the slab pass for the spike, and this is its range."""
+UNPENALIZED_SD = 5.0
+
+RATE, FOCUS, SIZE = range(3)
+PLAIN, COVERED, UNPENALIZED = range(3)
+LOG_WEIGHT, MEAN, VARIANCE = range(3)
+N_COMPONENTS = 4
+_GROUP_FLIPS = 12
+
+
+class Prior(NamedTuple):
+    parameters: Floats
+    """The rate, the focus and the size."""
+    smallest_size: float
+    components: Floats
+    """For each kind of column, the log weight, mean and variance of four normals. The first is the spike."""
+    cover: Indices
+    """How many enriched groups hold each candidate."""
+    enriched: Mask
+    members: Indices
+    bounds: Indices
+    """The groups' candidates, and where each group starts."""
+    active: Floats
+    """Working memory."""
+
+
+def make_prior(membership: sparse.csr_array, events: float) -> Prior:
+    """The prior at the start of a chain. `membership` is groups by candidates."""
+    n_groups, p = membership.shape
+    smallest = float(SMALLEST_Z / np.sqrt(events))
+    components = np.zeros((3, 3, N_COMPONENTS))
+    components[:, VARIANCE, -1] = WIDE_SD**2, WIDE_SD**2, UNPENALIZED_SD**2
+    components[UNPENALIZED, LOG_WEIGHT, :-1] = -np.inf
+    prior = Prior(
+        parameters=np.array([1.0, 0.5, smallest + SIZE_SPAN / 10]),
+        smallest_size=smallest,
+        components=components,
+        cover=np.zeros(p, dtype=np.intp),
+        enriched=np.zeros(n_groups, dtype=bool),
+        members=membership.indices.astype(np.intp),
+        bounds=membership.indptr.astype(np.intp),
+        active=np.empty(p),
+    )
+    _tabulate(prior, 0)
+    return prior
+
+
+@leaf
+def _odds(rate: float, focus: float, p: int, n_covered: int) -> tuple[float, float]:
+    """The odds of an effect outside the enriched groups, and inside."""
+    if n_covered == 0:
+        return rate / p, rate / p
+    return rate * (1 - focus) / p, rate * ((1 - focus) / p + focus / n_covered)
+
+
+@leaf
+def _tabulate(prior: Prior, n_covered: int) -> None:
+    size = prior.parameters[SIZE]
+    odds = _odds(prior.parameters[RATE], prior.parameters[FOCUS], prior.cover.size, n_covered)
+    for kind in (PLAIN, COVERED):
+        table = prior.components[kind]
+        table[LOG_WEIGHT, 1] = table[LOG_WEIGHT, 2] = np.log(odds[kind] * (1 - WIDE_SHARE) / 2)
+        table[LOG_WEIGHT, 3] = np.log(odds[kind] * WIDE_SHARE)
+        table[MEAN, 1], table[MEAN, 2] = size, -size
+        table[VARIANCE, 1] = table[VARIANCE, 2] = (HUMP_WIDTH * size) ** 2
+
+
+@leaf
+def _log_support(rate: float, focus: float, p: int, k: int, n_covered: int, k_covered: int) -> float:
+    """The log density of one set of k effects and of log(rate). The rate has density 2 / (1 + rate)^3."""
+    outside, inside = _odds(rate, focus, p, n_covered)
+    present = (k - k_covered) * np.log(outside) + k_covered * np.log(inside)
+    total = (p - n_covered) * np.log1p(outside) + n_covered * np.log1p(inside)
+    return present - total + np.log(rate / (1 + rate) ** 3)
+
+
+@leaf
+def log_slab(effect: float, size: float) -> float:
+    """The slab's log density, up to a constant."""
+    sd = HUMP_WIDTH * size
+    humps = np.exp(-0.5 * ((effect - size) / sd) ** 2) + np.exp(-0.5 * ((effect + size) / sd) ** 2)
+    wide = np.exp(-0.5 * (effect / WIDE_SD) ** 2)
+    return np.log((1 - WIDE_SHARE) / 2 * humps / sd + WIDE_SHARE * wide / WIDE_SD + 1e-300)
+
+
+@leaf
+def allows_size(prior: Prior, size: float) -> bool:
+    """Within its range, log(size) is uniform."""
+    return 0 <= size - prior.smallest_size <= SIZE_SPAN
+
+
+@leaf
+def _flip(prior: Prior, group: int, coef: Floats) -> tuple[int, int]:
+    """Switch a group's enrichment. Return the change in the covered columns, and in the covered effects."""
+    step = -1 if prior.enriched[group] else 1
+    prior.enriched[group] = step > 0
+    columns = effects = 0
+    for j in prior.members[prior.bounds[group] : prior.bounds[group + 1]]:
+        changed = (prior.cover[j] == 0) | (prior.cover[j] + step == 0)
+        prior.cover[j] += step
+        columns += changed
+        effects += changed & (coef[j] != 0.0)
+    return step * columns, step * effects
+
+
+@leaf
+def accepts(log_ratio: float, rng: Generator) -> bool:
+    """Metropolis's rule. NaN is refused."""
+    return log_ratio >= 0.0 or rng.random() < np.exp(log_ratio)
+
+
+@leaf
+def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) -> None:
+    """Given the coefficients, update each parameter and the enrichment of a few of `groups`."""
+    p, n_groups = prior.cover.size, prior.enriched.size
+    rate, focus, size = prior.parameters[RATE], prior.parameters[FOCUS], prior.parameters[SIZE]
+    k = k_covered = n_covered = n_enriched = 0
+    for j in range(p):
+        n_covered += prior.cover[j] > 0
+        if coef[j] != 0.0:
+            prior.active[k] = coef[j]
+            k += 1
+            k_covered += prior.cover[j] > 0
+    for group in range(n_groups):
+        n_enriched += prior.enriched[group]
+    current = _log_support(rate, focus, p, k, n_covered, k_covered)
+
+    for _ in range(min(n_groups, _GROUP_FLIPS)):
+        group = groups[int(rng.random() * groups.size)]
+        step = -1 if prior.enriched[group] else 1
+        # P(m groups are enriched) is proportional to 1 / ((m + 1) (m + 2)), and all sets of m are alike.
+        m = min(n_enriched, n_enriched + step)
+        growth = np.log((m + 1) ** 2 / ((m + 3) * (n_groups - m)))
+        columns, effects = _flip(prior, group, coef)
+        proposed = _log_support(rate, focus, p, k, n_covered + columns, k_covered + effects)
+        if accepts(proposed - current + step * growth, rng):
+            current, n_enriched = proposed, n_enriched + step
+            n_covered, k_covered = n_covered + columns, k_covered + effects
+        else:
+            _flip(prior, group, coef)
+
+    new_focus = rng.random()
+    proposed = _log_support(rate, new_focus, p, k, n_covered, k_covered)
+    if accepts(proposed - current, rng):
+        prior.parameters[FOCUS], current = new_focus, proposed
+
+    reach = 2 / np.sqrt(k + 1)  # about twice the conditional standard deviation of log(rate)
+    new_rate = rate * np.exp(reach * rng.standard_normal())
+    if accepts(_log_support(new_rate, prior.parameters[FOCUS], p, k, n_covered, k_covered) - current, rng):
+        prior.parameters[RATE] = new_rate
+
+    new_size = size * np.exp(reach * HUMP_WIDTH * rng.standard_normal())
+    log_ratio = 0.0
+    for effect in prior.active[:k]:
+        log_ratio += log_slab(effect, new_size) - log_slab(effect, size)
+    if allows_size(prior, new_size) and accepts(log_ratio, rng):
+        prior.parameters[SIZE] = new_size
+    _tabulate(prior, n_covered)

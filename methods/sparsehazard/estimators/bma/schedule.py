@@ -1,0 +1,91 @@
+"""The moves of one cycle of the chain. Any schedule is valid; this one spends them where the effects are."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from sparsehazard.estimators.bma.chain import MOVE, NONE
+from sparsehazard.estimators.bma.design import Design, in_blocks
+from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.likelihood.cox import CoxLikelihood
+
+_SINGLE_VISITS, _CERTAIN_VISITS = 24, 3
+_PAIR_VISITS = 64
+_CROWD = 30
+"""Visits are a cycle's, for each likely column. Beyond this many effects, the columns share them."""
+_PRIOR_UPDATES = 24
+_LEADER_PROBABILITY = 0.03
+_PARTNER_CORRELATION = 0.3
+
+
+def _moves(*fields: Indices | Floats | float) -> np.ndarray:
+    return np.rec.fromarrays(np.broadcast_arrays(*fields), dtype=MOVE).view(np.ndarray)
+
+
+def scan(design: Design) -> np.ndarray:
+    """One move for every column."""
+    return _moves(np.arange(design.rough_information.size), NONE, design.rough_information, 0.0, 0.0)
+
+
+def plan_cycle(
+    design: Design, likelihood: CoxLikelihood, eta: Floats, probability: Floats, rng: Generator
+) -> np.ndarray:
+    """A scan, strewn with updates of the prior and of the likely columns, alone and with their correlates."""
+    effort = _CROWD / max(probability.sum(), _CROWD)
+    doubt = np.sqrt(probability * (1 - probability))
+    visits = effort * _SINGLE_VISITS * doubt + _CERTAIN_VISITS * probability
+    singles = np.repeat(np.arange(probability.size), visits.astype(np.intp))
+    pair_visits = effort * _PAIR_VISITS * probability * (probability > _LEADER_PROBABILITY)
+    first, second, cross = _pairs(design, likelihood, eta, pair_visits, appeal=0.15 + 2 * doubt)
+    information = np.zeros(probability.size)
+    for part in in_blocks(np.union1d(singles, np.r_[first, second]), eta.size):
+        information[part] = _information(design, likelihood, eta, part)[0]
+    limit = np.sqrt(information[first] * information[second])  # rounding must not break Cauchy-Schwarz
+    further = [
+        _moves(singles, NONE, information[singles], 0.0, 0.0),
+        _moves(first, second, information[first], np.clip(cross, -limit, limit), information[second]),
+        _moves(np.full(_PRIOR_UPDATES, NONE), NONE, 0.0, 0.0, 0.0),
+    ]
+    moves = np.concatenate(further)
+    places = np.sort(rng.integers(probability.size + 1, size=moves.size))
+    return np.insert(scan(design), places, moves.take(rng.permutation(moves.size)))
+
+
+def _information(design: Design, likelihood: CoxLikelihood, eta: Floats, chosen: Indices) -> tuple[Floats, Floats]:
+    """The information of some columns, and the information in eta times each of them."""
+    vectors = design.dense(chosen)
+    products = likelihood.derivatives(eta, vectors)[2]
+    return np.maximum(np.vecdot(vectors, products), 1e-9), products
+
+
+def _pairs(
+    design: Design, likelihood: CoxLikelihood, eta: Floats, budget: Floats, appeal: Floats
+) -> tuple[Indices, Indices, Floats]:
+    """Likely columns, partners that could stand in for them, and their cross information, for each visit.
+
+    A column spends up to twice its `budget` on its correlates, most on the close ones with `appeal`.
+    """
+    spread = np.sqrt(design.rough_information) + 1e-9
+    leaders = np.flatnonzero(budget)
+    found = [(leaders[:0], leaders[:0], np.empty(0))]
+    for part in in_blocks(leaders, max(budget.size, eta.size), 2**18):
+        information, products = _information(design, likelihood, eta, part)
+        crosses = products.astype(np.float32) @ design.vectors.T
+        for j, own, cross in zip(part, information, crosses, strict=True):
+            cross[j] = 0.0
+            # A strong effect drains its own information and its correlates' alike, so measure by its own.
+            correlation = np.abs(cross) / spread * (spread[j] / own)
+            near = np.flatnonzero(correlation > _PARTNER_CORRELATION)
+            weight = appeal[near] * np.minimum(correlation[near], 1.0) ** 3
+            visits = budget[j] * weight / max(weight.sum() / 2, 1.0)
+            partners = np.repeat(near, np.diff(np.rint(visits.cumsum()), prepend=0).astype(np.intp))
+            found.append((np.full(partners.size, j), partners, cross[partners]))
+    first, second, cross = map(np.concatenate, zip(*found, strict=True))
+    return first, second, cross
+
+
+def plan_groups(membership: sparse.csr_array, probability: Floats) -> Indices:
+    """Groups to draw from: each once, and as many again in proportion to its density of effects."""
+    density = membership @ probability / np.maximum(membership.sum(axis=1), 1)
+    extra = density.size * density / (density.sum() + 1e-300)
+    return np.repeat(np.arange(density.size), 1 + extra.astype(np.intp))

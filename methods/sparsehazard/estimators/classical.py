@@ -1,0 +1,78 @@
+"""The classical, unpenalised fits, for few columns."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from sparsehazard.errors import require
+from sparsehazard.estimators.base import SurvivalModel
+from sparsehazard.inputs.checks import check_number
+from sparsehazard.inputs.moments import column_moments
+from sparsehazard.inputs.target import Data
+from sparsehazard.kernels.arrays import Floats, Indices, dense_columns
+from sparsehazard.likelihood.baseline import estimate_baseline
+from sparsehazard.likelihood.cox import CoxLikelihood
+from sparsehazard.likelihood.newton import Maximum, maximize
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ClassicalModel(SurvivalModel):
+    """Maximum likelihood by Newton's method. `tol` bounds the last step, in standard deviations of a column.
+
+    After a fit: `standard_error_` and `log_likelihood_`. Collinear columns share their effect, and neither they
+    nor a constant column have a standard error. Where the likelihood has no maximum, `converged_` is false.
+    """
+
+    tol: float = 1e-8
+    max_iter: int = 50
+
+    def _maximize(
+        self,
+        data: Data,
+        derivatives: Callable[[Floats, Floats], tuple[float, Floats, Floats]],
+        order: Indices,
+        *others: float,
+    ) -> tuple[Maximum, Floats]:
+        """The maximum over the coefficients and then `others`, and the risks of the rows in `order`.
+
+        `derivatives` takes the standardised columns as rows, and a point.
+        """
+        check_number("tol", self.tol, 0)
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        (n, p), target = data.X.shape, data.target
+        require(p <= max(n, 100), f"X has {p} columns and {n} rows: an unpenalised model needs fewer columns")
+        moments = column_moments(data.X, target.weight[None])
+        self.mean_, scale = moments.origin + moments.mean[0], moments.inverse_sd()[0]
+        Z = np.ascontiguousarray(((dense_columns(data.X, slice(None)) - self.mean_) * scale)[order].T)
+        start, events = np.append(np.zeros(p), others), float(target.weight @ target.event)
+        best = maximize(partial(derivatives, Z), start, events, self.tol, self.max_iter)
+
+        self.n_iter_, self.violation_, self.log_likelihood_ = best.n_iter, best.last_step, best.value
+        self.converged_ = best.last_step <= self.tol
+        if not self.converged_:
+            message = f"{type(self).__name__} did not converge: a parameter may be infinite"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        self.coef_, self.standard_error_ = best.coef[:p] * scale, best.standard_error[:p] * scale
+        self.selected_ = scale > 0
+        return best, best.coef[:p] @ Z
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CoxPH(ClassicalModel):
+    """Maximises pl, as R's coxph does. `ClassicalModel` has the other parameters and the attributes."""
+
+    ties: str = "efron"
+
+    def _fit(self, data: Data) -> None:
+        likelihood = CoxLikelihood(data.target, self.ties)
+
+        def derivatives(Z: Floats, coef: Floats) -> tuple[float, Floats, Floats]:
+            pl, gradient, products = likelihood.derivatives(likelihood.offset + coef @ Z, Z)
+            return pl, Z @ gradient, products @ Z.T
+
+        _, risk = self._maximize(data, derivatives, likelihood.order)
+        self.baseline_ = estimate_baseline(likelihood, risk[np.argsort(likelihood.order)])

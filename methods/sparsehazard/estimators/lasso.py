@@ -1,0 +1,107 @@
+"""Penalties on single coefficients: the lasso and its relatives.
+
+The estimators are dataclasses only so that each lists its own parameters once, and inherits the rest.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sparsehazard.errors import require
+from sparsehazard.estimators.penalized import PenalizedCox
+from sparsehazard.inputs.checks import check_number, check_vector
+from sparsehazard.inputs.columns import in_column_order
+from sparsehazard.inputs.groups import make_layout
+from sparsehazard.inputs.target import Data
+from sparsehazard.kernels.arrays import Floats
+from sparsehazard.likelihood.cox import CoxLikelihood
+from sparsehazard.solver.design import Design
+from sparsehazard.solver.driver import Solver
+from sparsehazard.solver.penalties import Form, Weights, concave_form
+from sparsehazard.tuning.path import follow_path
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CoxLasso(PenalizedCox):
+    """The Cox lasso: minimises -pl / n + lambda * sum(penalty_factor * |b|), as glmnet does.
+
+    n is the total weight, and b is on standardised columns unless `standardize` is false. The factors are rescaled
+    to a mean of 1, and a factor of 0 leaves a column unpenalised. `PenalizedCox` has the other parameters.
+    """
+
+    penalty_factor: Any = None
+
+    def _factors(self, data: Data) -> Floats:
+        p = data.X.shape[1]
+        if self.penalty_factor is None:
+            return np.ones(p)
+        given = in_column_order("penalty_factor", self.penalty_factor, data.names)
+        factors = check_vector("penalty_factor", given, p, low=0)
+        require(factors.any(), "penalty_factor must have a positive entry")
+        return factors / factors.mean()
+
+    def _form(self) -> Form:
+        return Form()
+
+    def _fit(self, data: Data) -> None:
+        free = np.flatnonzero(self._factors(data) == 0)
+        super()._fit(replace(data, unpenalized=np.union1d(data.unpenalized, free)))
+
+    def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
+        design = self._design(data, likelihood, make_layout(data))
+        factors = design.factors(single=1.0)
+        np.multiply(factors.single, self._factors(data)[design.layout.column], out=factors.single)
+        return design, self._form(), factors
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CoxElasticNet(CoxLasso):
+    """Minimises -pl / n + lambda * sum(penalty_factor * (alpha * |b| + (1 - alpha) * b^2 / 2)), as glmnet does."""
+
+    alpha: float = 0.5
+
+    def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
+        check_number("alpha", self.alpha, 1e-3, 1)
+        design, _, factors = super()._penalty(data, likelihood)
+        return design, Form(ridge=1 / self.alpha - 1), factors._replace(single=self.alpha * factors.single)
+
+
+class CoxAdaptiveLasso(CoxLasso):
+    """The lasso with factors max|a| / |a_j|, where a is the cross-validated lasso. A column with a_j = 0 stays out.
+
+    Each fold takes a from its own training rows.
+    """
+
+    def _default_ratio(self, n: int, p: int) -> float:
+        return 1e-3  # few columns are left, and their factors span orders of magnitude
+
+    def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
+        require(self.cv is not None, "the adaptive lasso tunes its first stage, so cv cannot be None")
+        design, form, factors = super()._penalty(data, likelihood)
+        first = Solver(likelihood, design, form, factors, self.tol, self.max_iter)
+        path = follow_path(first, first.lambda_max * np.geomspace(1, 0.01, 100), complete=False, early_stop=True)
+        first.solve(path.values[path.choose()])
+        size = np.abs(first.state.coef) * (factors.single > 0)
+        weight = np.divide(size[0].max() or 1.0, size, out=np.full(size.shape, 1e30), where=size > 0)
+        return design, form, factors._replace(single=factors.single * weight)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CoxMCP(CoxLasso):
+    """Minimises -pl / n + sum(MCP(|b|; lambda, gamma)). The path follows one local minimum from the empty model."""
+
+    gamma: float = 3.0
+
+    def _form(self) -> Form:
+        return concave_form("mcp", self.gamma)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CoxSCAD(CoxLasso):
+    """Minimises -pl / n + sum(SCAD(|b|; lambda, gamma)). The path follows one local minimum from the empty model."""
+
+    gamma: float = 3.7
+
+    def _form(self) -> Form:
+        return concave_form("scad", self.gamma)

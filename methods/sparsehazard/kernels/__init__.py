@@ -1,0 +1,1 @@
+"""What compiled code stands on: array layouts, compilation and threads."""

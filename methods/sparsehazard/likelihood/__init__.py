@@ -1,0 +1,1 @@
+"""The Cox likelihood, and what follows from risks: baselines and concordance."""

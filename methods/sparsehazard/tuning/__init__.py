@@ -1,0 +1,1 @@
+"""Folds, and the path that they score."""

@@ -1,0 +1,104 @@
+"""The one path driver and the one cross-validation."""
+
+import numpy as np
+
+from sparsehazard.kernels.arrays import Floats, Indices, Mask
+from sparsehazard.likelihood.cox import CoxLikelihood
+from sparsehazard.solver.driver import Solver
+
+# CVPL has passed its peak once it lies this far below it, at a lambda under this share of the peak's.
+CLEAR_FALL, CLEAR_RATIO = 5.0, 0.7
+
+
+def saturated_likelihood(likelihood: CoxLikelihood) -> Floats:
+    """The bound that pl approaches in each fold. It is 0 without ties and weights."""
+    sets = likelihood.sets
+    _, first, tie = np.unique(sets.before, return_index=True, return_inverse=True)
+    denominator = np.add.reduceat(sets.share, first, axis=1)[:, tie] * (1 - sets.fraction)
+    return -np.sum(sets.share * np.log(np.where(sets.share > 0, denominator, 1.0)), axis=1)
+
+
+class Path:
+    """The fit on all rows and the folds' scores at each value of a tuning parameter, sparsest first."""
+
+    def __init__(self, likelihood: CoxLikelihood, n_columns: int) -> None:
+        self.likelihood, self.n_columns = likelihood, n_columns
+        self.values: list[float] = []
+        self.coefs: list[tuple[Indices, Floats]] = []
+        self.held_out: list[Floats] = []
+        self.cvpl: list[float] = []
+        """Summed over the folds and averaged over any repeats. NaN without cross-validation."""
+        self.violations: list[float] = []
+        self.solved: list[bool] = []
+        """Whether every fold converged."""
+        weights = likelihood.sets.event_weight
+        self.events, self.held_out_events = weights[0].sum(), (weights[0] - weights[1:]).sum(axis=1)
+        self.tuned = len(weights) > 1
+        self._per_repeat = self.events / self.held_out_events.sum() if self.tuned else np.nan
+        self._clear_fall = CLEAR_FALL * self.events / np.count_nonzero(weights[0])
+
+    def record(self, value: float, solver: Solver, at: int | None = None) -> None:
+        at = len(self.values) if at is None else at
+        coef = solver.design.coefficients(solver.state.coef[0])
+        used = (coef != 0).nonzero()[0]
+        self.values.insert(at, value)
+        self.coefs.insert(at, (used, coef[used]))
+        self.held_out.insert(at, solver.held_out())
+        self.cvpl.insert(at, float(self.held_out[at].sum() * self._per_repeat))
+        self.violations.insert(at, float(solver.violation[0]))
+        self.solved.insert(at, bool(solver.converged.all()))
+
+    def standard_errors(self) -> Floats:
+        """Of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8."""
+        if not self.tuned:
+            return np.array(self.cvpl)
+        events, bound = self.held_out_events, saturated_likelihood(self.likelihood)
+        per_event = (np.array(self.held_out) - (bound[0] - bound[1:])) / events
+        share = events / events.sum()
+        variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / (events.size - 1)
+        return np.sqrt(variance) * self.events
+
+    def has_fallen(self, times: float = 1.0) -> bool:
+        """Whether the last CVPL lies clearly below the best, or so many `times` that far."""
+        return max(self.cvpl) - self.cvpl[-1] >= times * self._clear_fall
+
+    def choose(self, rule: str = "min") -> int:
+        """The best solved step, or the sparsest within a standard error of it. Untuned, the last solved step."""
+        usable: Mask = np.array(self.solved) | (not any(self.solved))
+        if not self.tuned:
+            return int(usable.nonzero()[0][-1])
+        score = np.where(usable, self.cvpl, -np.inf)
+        best = int(score.argmax())
+        return best if rule == "min" else int(np.argmax(score >= score[best] - self.standard_errors()[best]))
+
+    def trusted(self) -> bool:
+        """Whether the best step was chosen among solved ones: all up to it, and the one after."""
+        return all(self.solved[: self.choose() + 2] if self.tuned else self.solved)
+
+    def coef_matrix(self) -> Floats:
+        """Columns by steps."""
+        matrix = np.zeros((len(self.values), self.n_columns))
+        for row, (used, values) in zip(matrix, self.coefs, strict=True):
+            row[used] = values
+        return matrix.T
+
+
+def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: bool) -> Path:
+    """Solve at each of the falling `lambdas`.
+
+    Unless `complete`, the path ends where a fold saturates or fails to converge, and with `early_stop` also once
+    CVPL has clearly passed its peak.
+    """
+    path = Path(solver.likelihood, solver.design.mean.size)
+    bound = saturated_likelihood(solver.likelihood)
+    saturation = bound - 0.01 * (bound - solver.state.pl)
+    for lam in lambdas:
+        solver.solve(lam)
+        path.record(float(lam), solver)
+        if complete:
+            continue
+        if (solver.state.pl > saturation).any() or not path.solved[-1]:
+            break
+        if early_stop and path.has_fallen() and lam <= CLEAR_RATIO * path.values[path.choose()]:
+            break
+    return path
