@@ -44,6 +44,14 @@ class CohortSpec(Sources):
     groups: Path | None = None
     pathway_genes_only: bool = False
     prepare: Annotated[Names, AfterValidator(_check_steps)] = ()
+    adjust: Names = ()
+    """Clinical columns that are always in the model."""
+    categorical: Names = ()
+    """Further ones, whose numbers are codes."""
+    strata: Names = ()
+    entry: str | None = None
+    weight: str | None = None
+    offset: str | None = None
 
     @property
     def files(self) -> dict[str, Path]:
