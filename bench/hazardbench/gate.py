@@ -23,7 +23,7 @@ Row = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Verdict:
     """What moved, one line each, and how many cells were tested."""
 
     regressions: list[str]
@@ -42,7 +42,7 @@ class Outcome:
         return "\n".join([*self.improvements, *self.regressions, f"{ending}: {self.cells} cells tested."])
 
 
-def check(directory: Path | str, baseline: Path | str) -> Outcome:
+def check(directory: Path | str, baseline: Path | str) -> Verdict:
     """Hold the results in `directory` against an earlier summary.csv. In a test: `assert check(...)`."""
     directory, earlier, folder = Path(directory), _read(Path(baseline)), Path()
     if (directory / FILE).is_file():  # The CSV files may be from an earlier run.
@@ -60,7 +60,7 @@ def check(directory: Path | str, baseline: Path | str) -> Outcome:
 
 def compare(
     current: pd.DataFrame, baseline: pd.DataFrame, sign: Callable[[str], int], unconverged: Mapping[Row, int]
-) -> Outcome:
+) -> Verdict:
     """Compare two summaries, indexed by cell.
 
     `sign` is 1 where higher is better, -1 where lower, and else 0. `unconverged` says how many of each row's
@@ -83,7 +83,7 @@ def compare(
             for cell, was, now in cells.loc[moved, ["mean_was", "mean"]].itertuples()
         ]
 
-    return Outcome(lost + tell("worse", gain < -allowed), tell("better", gain > allowed), len(cells))
+    return Verdict(lost + tell("worse", gain < -allowed), tell("better", gain > allowed), len(cells))
 
 
 def _allowance(cells: pd.DataFrame, level: float) -> pd.Series:

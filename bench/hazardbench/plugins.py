@@ -1,63 +1,134 @@
-"""Users' code: finding it by name, and telling when it has changed."""
+"""Users' code: finding it by name, keeping it apart, and telling when it has changed."""
 
 import ast
 import hashlib
 import importlib
 import importlib.metadata
 import importlib.util
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache, reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from hazardbench.errors import UserError
 
 _OURS = ("sparsehazard", "hazardbench")
+_OUR_FOLDERS = [Path(root) for name in _OURS for root in importlib.import_module(name).__path__]
+_PYTHON = Path(os.__file__).parent
+
+
+class CodeChanged(UserError):
+    """A method's code is no longer that of its key. It stops the run, and is no fit's failure."""
+
+
+class Scope:
+    """The modules and search path of one user's module, which are in place only inside `with scope:`.
+
+    Each plug-in thus imports its helpers itself, and `loaded` has the `state` of all that it has run, however it
+    came by it.
+    """
+
+    active: "Scope | None" = None
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.loaded: dict[str, str] = {}
+        self._modules: dict[str, ModuleType] = {}
+        self._path = [str(folder), *sys.path]
+
+    def __enter__(self) -> None:
+        self._outside = Scope.active, sys.path, sys.dont_write_bytecode, set(sys.modules)
+        # Cached bytecode is judged by size and whole seconds, and so can outlive a quick edit.
+        Scope.active, sys.path, sys.dont_write_bytecode = self, self._path, True
+        sys.modules.update(self._modules)
+
+    def __exit__(self, *raised: object) -> None:
+        self._path = sys.path
+        Scope.active, sys.path, sys.dont_write_bytecode, before = self._outside
+        for name in sys.modules.keys() - before:
+            spec = getattr(sys.modules[name], "__spec__", None)
+            if spec and _is_users(spec.origin or next(iter(spec.submodule_search_locations or [""]))):
+                self._modules[name] = sys.modules.pop(name)
+
+
+def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in ("exec", "open") and (scope := Scope.active):
+        file = str(getattr(arguments[0], "co_filename", arguments[0]))
+        if file.endswith(".py") and _is_users(file):
+            Scope.active = None  # Reading the file is an event too.
+            name = relative(Path(file), scope.folder)
+            scope.loaded.setdefault(name, state(name, scope.folder))
+            Scope.active = scope
+
+
+def _is_users(file: str) -> bool:
+    """Whether it is a Python file, or a package's folder, that no installer put there."""
+    path = Path(file).absolute()
+    is_installed = {"site-packages", "dist-packages"} & {*path.parts} or {_PYTHON, *_OUR_FOLDERS} & {*path.parents}
+    return bool(file) and not is_installed and (path.is_dir() or (path.suffix == ".py" and path.is_file()))
+
+
+def scope(reference: str, folder: Path) -> Scope:
+    """The scope of `module:name`, which all names of that module share."""
+    return _scope(_module(reference), folder.absolute())
+
+
+@cache
+def _scope(module: str, folder: Path) -> Scope:
+    if not _scope.cache_info().currsize:
+        sys.addaudithook(_on_audit)
+    return Scope(folder)
 
 
 def load(reference: str, folder: Path) -> Any:
     """The object that `module:name` names. A module in `folder` comes before an installed one."""
-    if sys.path[0] != str(folder):
-        sys.path.insert(0, str(folder))
-    return find(reference)
-
-
-def find(reference: str) -> Any:
-    """The object that `module:name` names, where Python looks already."""
-    module, _, name = reference.partition(":")
-    # Cached bytecode is judged by size and whole seconds, and so can outlive a quick edit.
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        return reduce(getattr, name.split("."), importlib.import_module(_dotted(module)))
+        with scope(reference, folder):
+            module = importlib.import_module(_module(reference))
+        return reduce(getattr, reference.partition(":")[2].split("."), module)
     except Exception as error:
         raise UserError(f"cannot load {reference!r}: {type(error).__name__}: {error}") from error
-    finally:
-        sys.dont_write_bytecode = before
 
 
-def _dotted(module: str) -> str:
-    """A module may also be written as its file: `code/mine.py`."""
-    return module.removeprefix("./").removesuffix(".py").replace("/", ".")
+def _module(reference: str) -> str:
+    """A module may also be written as its file: `code/mine.py:name`."""
+    return reference.partition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:20]
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def relative(path: Path, folder: Path) -> str:
+    """A file's name from the study's folder, if it lies there, so that the study can move."""
+    path, folder = path.resolve(), folder.resolve()
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
 
-def code_digest(module: str, folder: Path) -> str:
+def state(name: str, folder: Path) -> str:
+    """A digest of a file of code, or "" if there is none. That of an R file is the one that R can compute."""
+    if not (path := folder / name).is_file():
+        return ""
+    source = path.read_bytes()
+    return _read(source, "")[0] if path.suffix == ".py" else hashlib.md5(source, usedforsecurity=False).hexdigest()
+
+
+def changed(loaded: Mapping[str, str], folder: Path) -> list[str]:
+    """The files that are no longer as they were loaded."""
+    return [name for name, was in loaded.items() if state(name, folder) != was]
+
+
+def code_digest(reference: str, folder: Path) -> str:
     """A digest of a module and all that it imports, in turn, read without running any of it.
 
     Comments and layout play no part. A library that a user's code imports counts by its version.
     """
     found: dict[str, str] = {}
-    waiting = [_dotted(module)]
+    waiting = [_module(reference)]
     while waiting:
         name = waiting.pop()
         package = name.partition(".")[0]

@@ -1,54 +1,91 @@
-"""The records that flow from scenarios through methods to metrics."""
+"""The records that flow from scenarios through learners to metrics."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import hashlib
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from sparsehazard import Target
+
+Floats = NDArray[Any]
 Indices = NDArray[np.intp]
 Masks = NDArray[np.bool_]
 Groups = Mapping[str, Indices]
 
 
 @dataclass(frozen=True)
+class Truth:
+    """What a design knows of its columns: which have an effect and, where there are any, the log hazard ratios."""
+
+    support: Masks
+    coef: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows with their features, clinical covariates and target."""
+
+    X: NDArray[Any]
+    target: Target
+    covariates: pd.DataFrame | None = None
+    """Numbers and categories, which are coded and imputed in each split and are always in the model."""
+    features: tuple[str, ...] | None = None
+    groups: Groups | None = None
+    unpenalized: tuple[int, ...] = ()
+    """The columns of X that are always in the model."""
+    truth: Truth | None = None
+    prepare: tuple[str, ...] | None = None
+    """The steps that each split learns, besides imputation. With None, methods get X as it is."""
+    normal: NDArray[Any] | None = None
+    """Samples of normal tissue, which only the fold-change filter sees."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.features or tuple(f"x{column + 1}" for column in range(self.X.shape[1]))
+
+
+@dataclass(frozen=True)
 class Split:
-    """Disjoint row numbers of a replicate, and the folds that all methods tune on (one id a training row)."""
+    """Disjoint row numbers, the folds that all methods tune on (one id a training row), and their seed."""
 
     train: Indices
     test: Indices
     folds: Indices
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A split's matrices after a preparation that was learned on its training rows."""
-
-    train: Floats
-    test: Floats
-    columns: Indices
-    """The replicate's column that each of these came from."""
-    eligible: Masks | None = None
-    """After a screen: which of them passed it on all training rows, and on those of each tuning fold."""
+    seed: int = 0
 
 
 @dataclass(frozen=True)
 class Replicate:
     """One data set with its splits: one split for a simulation, ten for a repeat of 10-fold validation."""
 
-    X: Floats
-    y: NDArray[np.void]
-    """The outcome as scikit-survival builds it, with the fields `event` and `time`."""
+    data: Dataset
     splits: tuple[Split, ...]
-    truth: Floats | None = None
-    """True log hazard ratios, one a column. A real cohort has none."""
-    groups: Groups | None = None
-    features: tuple[str, ...] | None = None
-    unpenalized: tuple[int, ...] = ()
-    prepare: Callable[[Split, Masks | None], Prepared] | None = None
-    """Takes a split, and the masks of its training rows that the method tunes on."""
+
+    X = property(lambda self: self.data.X)
+    y = property(lambda self: self.data.target.y)
+    groups = property(lambda self: self.data.groups)
+    features = property(lambda self: self.data.features)
+    unpenalized = property(lambda self: self.data.unpenalized)
+    truth = property(lambda self: self.data.truth and self.data.truth.coef, doc="The true log hazard ratios, or None.")
+
+    def read_only(self) -> "Replicate":
+        """For users' metrics. Methods are not given this, since numba would compile their kernels a second time."""
+        X = self.X.view()
+        X.flags.writeable = False
+        return Replicate(replace(self.data, X=X, truth=deepcopy(self.data.truth)), self.splits)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells this draw from another in one pass over X. Single precision hides a processor's last digits."""
+        numbers = [self.X.sum(axis=0), self.X[0], self.data.target.time, self.data.target.event]
+        numbers += [np.r_[split.train, split.folds] for split in self.splits]
+        return data_digest(self.data, *(np.float32(array) for array in numbers))
 
 
 @dataclass(frozen=True)
@@ -57,19 +94,38 @@ class Fit:
 
     coef: Floats | None = None
     """Log hazard ratios, one for each column of the replicate."""
-    selected: NDArray[np.bool_] | None = None
+    selected: Masks | None = None
     inclusion: Floats | None = None
     risk: Floats | None = None
     """Test rows' scores: higher means earlier."""
     train_risk: Floats | None = None
     log_hazard: bool = False
-    """Whether the risks are log hazards centred on the training rows. Only those are pooled across splits."""
+    """Whether the risks are log hazards centred on the training rows, with any offset added. Only those are pooled."""
     survival: Floats | None = None
     """Test rows by `survival_times`."""
     survival_times: Floats | None = None
     converged: bool = True
     extras: Mapping[str, float] = field(default_factory=dict)
     """Further numbers, such as the chosen tuning value. Each becomes a metric of its own name."""
+    warning: str = ""
+    """What the method said where it did not converge."""
+
+
+def data_digest(data: Dataset, *arrays: Any) -> str:
+    """Of some `arrays`, and of all that a data set holds besides its features, times and events."""
+    hashed = hashlib.sha256(repr((data.unpenalized, data.target.sampled)).encode())
+    covariates = None if data.covariates is None else pd.util.hash_pandas_object(data.covariates, index=False)
+    others: list[Any] = [covariates, data.target.patient, *data.target.options.values(), *(data.groups or {}).values()]
+    for array in (*arrays, *others, data.truth.support if data.truth else None):
+        if array is not None:
+            hashed.update(str(np.shape(array)).encode())
+            hashed.update(np.ascontiguousarray(array).data)
+    return hashed.hexdigest()[:20]
+
+
+def row_name(method: str, suffix: str) -> str:
+    """One fit may give several rows of a table: `lasso.min` and `lasso.1se`."""
+    return f"{method}.{suffix}" if suffix else method
 
 
 def places_among(columns: Indices, kept: Indices) -> Indices:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sksurv.util import Surv
 
-from hazardbench.cohort import CohortSpec, load_cohort, make_preparation
-from hazardbench.records import restrict
+from hazardbench.cohort import CohortSpec, read_dataset
+from hazardbench.learners.task import prepare
+from hazardbench.records import Split
 from sparsehazard import make_folds
 
 SEED, N_FOLDS = 1, 10
@@ -78,8 +79,7 @@ def cohort(folder: Path, name: str, gene_sets: str | None = None) -> Dataset:
         groups=folder / "genesets" / gene_sets if gene_sets else None,
         pathway_genes_only=bool(gene_sets),
     )
-    loaded = load_cohort(spec)
-    preparation = make_preparation(loaded).fit(loaded.X, loaded.y)
-    X = np.ascontiguousarray(preparation.transform(loaded.X), dtype=np.float64)
-    folds = make_folds(loaded.y["event"], N_FOLDS, random_state=0)
-    return Dataset(X, loaded.y, folds, restrict(loaded.groups or {}, preparation.kept_))
+    data = read_dataset(spec)[0]
+    rows, y = np.arange(len(data.X)), data.target.y
+    task = prepare(data, Split(rows, rows[:1], make_folds(y["event"], N_FOLDS, random_state=0)), None)
+    return Dataset(np.ascontiguousarray(task.X, dtype=np.float64), y, task.folds, dict(task.groups or {}))

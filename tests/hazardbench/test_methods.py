@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hazardbench.methods import BUILTINS, Method, fit_split, method_keys, resolve
+from hazardbench.methods.coxnet import coxnet
+from hazardbench.methods.probing import probe
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
 from hazardbench import plugins
 from hazardbench.errors import UserError
-from hazardbench.methods import BUILTINS, Method, fit_split, method_keys, resolve
-from hazardbench.methods.coxnet import coxnet
-from hazardbench.methods.probing import probe
 from hazardbench.metrics import find_metric
 from hazardbench.records import Prepared
 from hazardbench.scenarios import make_replicate

@@ -1,9 +1,8 @@
 """One cohort's analysis: fit a model, judge it on rows that it has not seen, store it, and score others."""
 
-from hazardbench.analysis.fitting import Analysis, analyse
+from hazardbench.analysis.fitting import Analysis, FitSpec, analyse
 from hazardbench.analysis.model import Model, read_model
 from hazardbench.analysis.prediction import predict, validate
-from hazardbench.analysis.spec import Design, FitSpec
-from hazardbench.analysis.writing import fit
+from hazardbench.analysis.report import fit
 
-__all__ = ["Analysis", "Design", "FitSpec", "Model", "analyse", "fit", "predict", "read_model", "validate"]
+__all__ = ["Analysis", "FitSpec", "Model", "analyse", "fit", "predict", "read_model", "validate"]

@@ -1,92 +1,117 @@
-"""A cohort's model, and its pre-validation."""
+"""A cohort's model: one replicate of a one-cohort study, and one more fit on all rows."""
 
-import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from pydantic import Field, JsonValue, PositiveInt
 
-from hazardbench.analysis.covariates import typed
-from hazardbench.analysis.follow_up import FollowUp, usable_rows
-from hazardbench.analysis.spec import FitSpec
-from hazardbench.analysis.training import Choice, Trained, choose_method, train
-from hazardbench.cohort import Cohort, load_cohort
-from hazardbench.errors import UserError
-from hazardbench.records import Floats, Indices
-from sparsehazard import CoxPH, InputError, make_folds, partial_likelihood
+from hazardbench.analysis.model import Model, store
+from hazardbench.cohort import Cohort, CohortSpec, read_dataset
+from hazardbench.errors import UserError, one_line, unknown
+from hazardbench.evaluation.pipeline import Fitter, spread
+from hazardbench.learners import BUILTINS, Fitted, demands, describe, resolve
+from hazardbench.records import Dataset, Fit, Replicate, Split, row_name
+from hazardbench.resampling import CrossValidation
+from hazardbench.streams import Streams
+from hazardbench.study import MethodSpec
+from sparsehazard import InputError
+from sparsehazard.tuning.folds import draw_folds
 
 Progress = Callable[[Iterable[Any]], Iterable[Any]]
 
+_ROWS = {row_name(name, suffix): (name, suffix) for name, entry in BUILTINS.items() for suffix in entry.rows}
+_COVARIATES = MethodSpec(name="covariates-only", use="covariates-only")
+
+
+class FitSpec(CohortSpec):
+    method: str = "lasso"
+    """What a study's `use` takes, or the name of a built-in's row."""
+    row: str | None = None
+    """The suffix of the row to keep, for a method of your own that gives several."""
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    folds: int = 10
+    """Of the pre-validation, which 0 leaves out."""
+    seed: int = 0
+    jobs: PositiveInt | None = None
+
 
 @dataclass(frozen=True)
-class Prevalidation:
-    """Each patient's risk by a model that was prepared, tuned and fitted without that patient's fold."""
+class Trained:
+    """The fit on all rows."""
 
-    folds: Indices
-    risk: Floats
-    clinical_risk: Floats | None
-    """The same by a Cox model of the covariates alone."""
-    cvpl_gain: float
-    """Cross-validated partial likelihood, less that of a model with no variable."""
-    frequency: Floats
-    """The share of the folds that selected each feature."""
-    unconverged: int
+    fitted: Fitted
+    model: Model | None
+    """None where model.json cannot hold it."""
 
 
 @dataclass(frozen=True)
 class Analysis:
     spec: FitSpec
-    choice: Choice
+    name: str
+    """Of the method's row."""
     cohort: Cohort
-    follow_up: FollowUp
     trained: Trained
-    prevalidation: Prevalidation | None
+    replicate: Replicate
+    """Its splits are the pre-validation's: each is prepared, tuned and fitted without the rows that it is tested on."""
+    fits: list[Fit]
+    covariate_fits: list[Fit]
+    """The same by a Cox model of the covariates alone, if there are any."""
 
 
 def analyse(spec: FitSpec, progress: Progress = iter) -> Analysis:
     """Read a cohort, fit all of it, and repeat the whole fit without each fold."""
-    choice = choose_method(spec)
-    cohort = load_cohort(spec, list(dict.fromkeys([*spec.covariates, *spec.design.columns])))
-    if choice.is_weibull:
-        cohort = cohort.without(cohort.y["time"] == 0, "samples with a time of 0, which no Weibull model has")
-    cohort, follow_up = usable_rows(cohort, spec.design)
-    covariates = {name: typed(cohort.clinical[name], name in spec.categorical) for name in spec.covariates}
-    cohort = replace(cohort, clinical=cohort.clinical.assign(**covariates))
-    trained = train(spec, choice, cohort, follow_up, np.arange(len(cohort.y)))
+    method, suffix = _choose(spec)
+    data, cohort = read_dataset(spec)
+    learner, everyone = resolve(method, Path(), demands(data)), np.arange(len(data.X))
+    # A function may need some test rows. What it says of these is not used.
+    whole = Split(everyone, everyone[:10], draw_folds(data.target, 10, random_state=spec.seed), spec.seed)
+    with _blaming(method.name):
+        rows = Fitter(data).fitted(learner, whole)
+    suffix = next(iter(rows)) if len(rows) == 1 and not spec.row else suffix
+    if suffix not in rows:
+        raise UserError(f"{method.name} gives the rows {', '.join(rows)}. Name one with --row.")
+    name = row_name(method.name, suffix)
+    trained = Trained(rows[suffix], store(rows[suffix], name, spec))
+
+    replicate, results = Replicate(data, ()), []
+    if spec.folds == 1:
+        raise UserError("--folds must be at least 2, or 0 to leave the pre-validation out.")
+    if spec.folds:
+        with _blaming("In the pre-validation, which --folds 0 leaves out"):
+            plan = CrossValidation(folds=spec.folds)
+            replicate = plan.replicate(data, Streams.of(plan, spec.seed, 1))
+            folds = spread(partial(_fit_fold, data, method, suffix), replicate.splits, spec.jobs)
+            results = [next(folds) for _ in progress(replicate.splits)]
+    covariate_fits = [fits[1] for fits in results if data.covariates is not None]
+    return Analysis(spec, name, cohort, trained, replicate, [fits[0] for fits in results], covariate_fits)
+
+
+def _choose(spec: FitSpec) -> tuple[MethodSpec, str]:
+    if spec.params.keys() & {"groups", "unpenalized"}:
+        raise UserError("Give groups with --groups and unpenalised columns with --adjust, not as parameters.")
+    if ":" not in spec.method and spec.method not in {*BUILTINS, *_ROWS}:
+        raise UserError(f"{unknown('method', spec.method, [*BUILTINS, *_ROWS])} (your own is written module:name)")
+    use, suffix = _ROWS.get(spec.method, (spec.method, ""))
+    method = MethodSpec(name=use.rpartition(":")[2], use=use, params=spec.params)
+    if describe(method).needs_truth:
+        raise UserError(f"{use} needs the true effects, which only a simulation has.")
+    resolve(method, Path())  # A mistake in it is told before any file is read.
+    return method, spec.row or suffix or describe(method).default
+
+
+def _fit_fold(data: Dataset, method: MethodSpec, suffix: str, split: Split) -> tuple[Fit, Fit]:
+    fitter = Fitter(data)
+    return fitter.fit(resolve(method, Path()), split)[suffix], fitter.fit(resolve(_COVARIATES, Path()), split)[""]
+
+
+@contextmanager
+def _blaming(who: str) -> Iterator[None]:
     try:
-        prevalidation = prevalidate(spec, choice, cohort, follow_up, progress) if spec.folds else None
-    except InputError as error:
-        raise UserError(f"In the pre-validation, which --folds 0 leaves out: {error}") from error
-    return Analysis(spec, choice, cohort, follow_up, trained, prevalidation)
-
-
-def prevalidate(
-    spec: FitSpec, choice: Choice, cohort: Cohort, follow_up: FollowUp, progress: Progress = iter
-) -> Prevalidation:
-    folds = make_folds(cohort.y["event"], spec.folds, random_state=spec.seed)
-    offset = follow_up.options.get("offset", np.zeros(folds.size))
-    risk, clinical_risk = np.zeros((2, folds.size))
-    selections, gain, unconverged = np.zeros(len(cohort.features)), 0.0, 0
-    for fold in progress(range(folds.max() + 1)):
-        rows, held_out = np.flatnonzero(folds != fold), folds == fold
-        trained = train(spec, choice, cohort, follow_up, rows)
-        everyone = trained.model.risk(cohort.X[:, trained.used], cohort.clinical)
-        risk[held_out] = everyone[held_out]
-        gain += _added_likelihood(follow_up, everyone, rows) - _added_likelihood(follow_up, offset, rows)
-        selections[trained.kept] += trained.estimator.selected_[: trained.kept.size]
-        unconverged += not trained.estimator.converged_
-        if (Z := trained.model.covariates.transform(cohort.clinical)).size:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                cox = CoxPH().fit(Z[rows], follow_up[rows].y, **follow_up[rows].options)
-            clinical_risk[held_out] = cox.predict(Z[held_out]) + offset[held_out]
-    frequency = selections / (folds.max() + 1)
-    return Prevalidation(folds, risk, clinical_risk if spec.covariates else None, gain, frequency, unconverged)
-
-
-def _added_likelihood(follow_up: FollowUp, risk: Floats, rows: Indices) -> float:
-    """What the held-out rows add to the partial likelihood of the training `rows`."""
-    training = follow_up[rows]
-    whole = partial_likelihood(follow_up.y, risk, **follow_up.without_offset)
-    return whole - partial_likelihood(training.y, risk[rows], **training.without_offset)
+        yield
+    except Exception as error:
+        raise UserError(f"{who}: {error if isinstance(error, InputError) else one_line(error)}") from error

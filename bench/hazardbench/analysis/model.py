@@ -11,16 +11,22 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import JsonValue, ValidationError
 
-from hazardbench.analysis.covariates import Covariates
-from hazardbench.analysis.spec import Design
-from hazardbench.analysis.stored import Stored
+from hazardbench.cohort import CohortSpec
+from hazardbench.cohort.covariates import Covariates
+from hazardbench.cohort.dataset import TargetColumns
 from hazardbench.cohort.preparation import Learned, naming_features
 from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
+from hazardbench.keys import Stored
+from hazardbench.learners.answers import Fitted, breslow_baseline
+from hazardbench.learners.estimators import own_baseline
+from sparsehazard.estimators.base import centred_risk
 from sparsehazard.estimators.weibull.likelihood import WeibullBaseline
+from sparsehazard.inputs.moments import column_means
 from sparsehazard.kernels.arrays import Floats, Indices
 from sparsehazard.likelihood.baseline import Baseline, StepBaseline
+from sparsehazard.preprocessing import ColumnFilter
 
 FORMAT = 1
 
@@ -66,7 +72,7 @@ class WeibullHazard(Stored):
         return WeibullBaseline(self.shape, self.strata)
 
 
-def store_baseline(baseline: StepBaseline | WeibullBaseline) -> StepHazard | WeibullHazard:
+def _store_baseline(baseline: Any) -> StepHazard | WeibullHazard:
     if isinstance(baseline, WeibullBaseline):
         with_events = {name: level for name, level in baseline.levels.items() if level > -np.inf}
         return WeibullHazard(shape=baseline.shape, strata=with_events)
@@ -86,7 +92,7 @@ class Model(Stored):
     """Each prepared feature's standard deviation, by which a cohort on another scale is noticed."""
     transforms: list[Transform]
     covariates: Covariates
-    design: Design
+    design: TargetColumns
     coef: list[float]
     """Log hazard ratios of the features, then of the covariates."""
     mean: list[float]
@@ -124,6 +130,34 @@ class Model(Stored):
             return np.exp(-np.exp(log_cumulative + risk[:, None]))
 
 
+def store(fitted: Fitted, name: str, spec: CohortSpec) -> Model | None:
+    """The model of any method whose risks follow from its coefficients."""
+    task, coef, train_risk = fitted.task, fitted.parts.coef, fitted.parts.train_risk
+    if coef is None or train_risk is None or fitted.parts.selected is None:
+        return None
+    mean = column_means(task.X, task.target.weight)
+    if not np.allclose(centred_risk(task.X, mean, coef) + task.target.offset, train_risk, atol=1e-3):
+        return None
+    used = np.flatnonzero(coef[: task.columns.size])
+    counted = np.r_[used, np.arange(task.columns.size, coef.size)]
+    names = np.array(task.data.names, dtype=object)[task.columns[used]]
+    steps = [one for one in task.preparation.learned if not isinstance(one.transformer, ColumnFilter)]
+    return Model(
+        method=name,
+        prepare=list(spec.prepare),
+        features=list(names),
+        unselected=list(names[~fitted.parts.selected[used]]),
+        spread=task.X[:, used].std(axis=0, dtype=float).tolist(),
+        transforms=[Transform.of(step, task.columns[used]) for step in steps],
+        covariates=task.covariates,
+        design=TargetColumns.of(spec),
+        coef=coef[counted].tolist(),
+        mean=mean[counted].tolist(),
+        baseline=_store_baseline(own_baseline(fitted.estimator) or breslow_baseline(task, train_risk)),
+        longest_time=task.target.time.max(),
+    )
+
+
 def read_model(path: Path | str) -> Model:
     """Read a model.json, or the one in a folder that `fit` wrote."""
     path = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
@@ -133,7 +167,7 @@ def read_model(path: Path | str) -> Model:
             raise UserError(f"{path} has format {version}; this version reads {FORMAT}. Upgrade hazardbench.")
         model = Model.model_validate(stored)
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Name a folder that `fit` wrote.") from error
+        raise UserError(f"Cannot read {path}: {error.strerror}. Name a folder where `fit` stored a model.") from error
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError) as error:
         raise UserError(f"{path} is not a model that `fit` wrote, or it is damaged.") from error
     if not len(model.coef) == len(model.mean) == len(model.features) + len(model.covariates.names):

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hazardbench.analysis.follow_up import read_strata, usable_rows
+from hazardbench.analysis.accuracy import accuracy_blocks, measured
 from hazardbench.analysis.matching import differences, model_features
 from hazardbench.analysis.model import Model
-from hazardbench.analysis.report import accuracy_blocks, measures
-from hazardbench.cohort import CohortSpec, load_cohort
+from hazardbench.cohort import CohortSpec
 from hazardbench.cohort.columns import without_columns
 from hazardbench.cohort.features import (
     count_missing,
@@ -28,6 +27,7 @@ from hazardbench.cohort.samples import canonical, describe, labels
 from hazardbench.cohort.spec import Sources
 from hazardbench.files import Matrix
 from hazardbench.outputs import OutputFolder
+from hazardbench.records import Dataset, Fit, Replicate, Split
 from hazardbench.report.page import Section, write_page
 
 
@@ -51,7 +51,7 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = ()) -> Pred
     X, absent = model_features(model, matrix.X, matrix.features)
     scores = pd.DataFrame({"sample": matrix.samples, "risk": model.risk(X, clinical)})
     if times:
-        strata = read_strata(model.design, clinical)
+        strata = model.design.read_strata(clinical)
         survival = model.survival(scores["risk"].to_numpy(), np.array(times, dtype=float), strata)
         scores = scores.assign(**{f"survival_{t:.15g}": s for t, s in zip(times, survival.T, strict=True)})
 
@@ -70,14 +70,14 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = ()) -> Pred
 
 def validate(model: Model, spec: CohortSpec, out: Path | str | None = None) -> str:
     """Judge the model on a new cohort, and return what the terminal shows. `out` gets a report."""
-    design = model.design
-    cohort = load_cohort(spec, list(dict.fromkeys([*model.clinical_columns, *design.columns])))
-    cohort, follow_up = usable_rows(cohort, design)
+    cohort, target = model.design.load(spec, model.clinical_columns)
     X, absent = model_features(model, cohort.X, cohort.features)
     risk = model.risk(X, cohort.clinical)
-    found = measures(follow_up, risk)
+    rows = np.arange(len(X))
+    replicate = Replicate(Dataset(X, target), (Split(rows[:0], rows, rows[:0]),))
+    found = measured(replicate, [Fit(risk=risk, log_hazard=True)])
     if out is not None:
-        blocks = accuracy_blocks(found, follow_up, risk, ", ".join(spec.time), "the stored model's risk")
+        blocks = accuracy_blocks(found, target, risk, ", ".join(spec.time), "the stored model's risk")
         notes = [*cohort.notes, *differences(model, X, absent, cohort.clinical)]
         sections = [Section("Accuracy", blocks), Section("Data", notes)]
         write_page(OutputFolder(out), f"{model.method} validated on {spec.features.name}", sections)

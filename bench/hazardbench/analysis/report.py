@@ -1,62 +1,65 @@
-"""The sections of the pages that `fit` and `predict` write."""
+"""What `fit` writes and says."""
 
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hazardbench.analysis import tables
-from hazardbench.analysis.accuracy import c_index, calibration_slope, log_rank, tertiles
-from hazardbench.analysis.figures import tertile_figure, tuning_figures
-from hazardbench.analysis.fitting import Analysis
-from hazardbench.analysis.follow_up import FollowUp
+from hazardbench.analysis.accuracy import accuracy_blocks, held_out_risk, measured
+from hazardbench.analysis.fitting import Analysis, FitSpec, Progress, analyse
 from hazardbench.cohort.features import count_missing
-from hazardbench.cohort.notes import some
-from hazardbench.records import Floats
-from hazardbench.report.page import Block, Section, Table
+from hazardbench.cohort.notes import set_aside, some
+from hazardbench.learners.estimators import tuning_path
+from hazardbench.outputs import OutputFolder
+from hazardbench.report.page import Block, Figure, Section, Table, write_page
+from hazardbench.report.path_figure import draw_profile
+from hazardbench.report.style import PAGE_WIDTH, panels, paper_style
 
 
-def measures(follow_up: FollowUp, risk: Floats) -> dict[str, str]:
-    p = log_rank(follow_up, tertiles(risk))
-    return {
-        "C-index": str(c_index(follow_up, risk)),
-        "Calibration slope": str(calibration_slope(follow_up, risk)),
-        "Log-rank p of the tertiles": "not defined" if np.isnan(p) else f"{p:.2g}",
-    }
+def fit(spec: FitSpec, out: Path | str, progress: Progress = iter) -> str:
+    """Analyse a cohort, write its files into `out`, and return what the terminal shows."""
+    folder = OutputFolder(out)
+    for name in ("model.json", "coefficients.csv", "risks.csv", "report.html"):
+        folder.claim(name)
+    analysis = analyse(spec, progress)
+    if model := analysis.trained.model:
+        folder.write_text("model.json", model.model_dump_json() + "\n")
+    else:  # An earlier fit's model would pass for this one.
+        folder.claim("model.json").unlink(missing_ok=True)
+    folder.write_csv("coefficients.csv", tables.coefficients(analysis))
+    folder.write_csv("risks.csv", _risks(analysis))
+    found = measured(analysis.replicate, analysis.fits, analysis.covariate_fits)
+    write_page(folder, f"{analysis.name} on {spec.features.name}", _sections(analysis, found))
+
+    lines = [*data_notes(analysis), "", *result(analysis)]
+    if found:
+        lines += ["", "Pre-validated:", *(f"  {name}: {value}" for name, value in found.items())]
+    return "\n".join([*lines, "", f"The report is {folder.root / 'report.html'}"])
 
 
-def prevalidated_measures(analysis: Analysis) -> dict[str, str]:
-    if not (held_out := analysis.prevalidation):
-        return {}
-    found = measures(analysis.follow_up, held_out.risk)
-    found["CVPL gain over no variable"] = f"{held_out.cvpl_gain:.1f}"
-    if held_out.clinical_risk is not None:
-        found["C-index of the covariates alone"] = str(c_index(analysis.follow_up, held_out.clinical_risk))
-    return found
-
-
-def accuracy_blocks(
-    found: dict[str, str], follow_up: FollowUp, risk: Floats, time_label: str, source: str
-) -> list[Block]:
-    frame = pd.DataFrame(found.items(), columns=["Measure", "Value"])
-    note = (
-        "A C-index of 0.5 is chance. A slope under 1 means that the risks are too extreme. "
-        "Standard errors treat the risks as fixed."
-    )
-    table = Table("accuracy", f"Accuracy of {source}.", frame, note)
-    if np.ptp(risk) == 0:
-        return [table, "All patients have the same risk, so there are no tertiles."]
-    caption = f"Kaplan-Meier curves by tertile of {source}. Ticks mark censored times."
-    return [table, tertile_figure(follow_up, risk, time_label, caption)]
+def _risks(analysis: Analysis) -> pd.DataFrame:
+    replicate, y = analysis.replicate, analysis.cohort.y
+    risks = pd.DataFrame({"sample": analysis.cohort.samples, "time": y["time"], "event": y["event"] * 1})
+    if not analysis.fits:
+        return risks
+    fold = np.zeros(len(y), dtype=int)
+    for number, split in enumerate(replicate.splits, 1):
+        fold[split.test] = number
+    return risks.assign(fold=fold, prevalidated_risk=held_out_risk(replicate, analysis.fits, comparable=False))
 
 
 def data_notes(analysis: Analysis) -> list[str]:
     """What was read, set aside, imputed and filtered."""
-    cohort, trained = analysis.cohort, analysis.trained
+    cohort, task = analysis.cohort, analysis.trained.fitted.task
     notes = list(cohort.notes)
+    if tables.is_weibull(analysis):
+        zeros = np.compress(cohort.y["time"] == 0, cohort.samples)
+        notes += set_aside("in training samples with a time of 0, which no Weibull model has", zeros)
     if missing := count_missing(cohort.X).sum():
         notes.append(f"Filled in missing values of features ({missing:,}) with training means.")
-    for coding in trained.model.covariates.codings:
+    for coding in task.covariates.codings:
         if missing := cohort.clinical[coding.column].isna().sum():
             notes.append(f"Imputed missing values of {coding.column} ({missing:,}) by chained regressions.")
         if coding.reference:
@@ -64,52 +67,61 @@ def data_notes(analysis: Analysis) -> list[str]:
             joined = f", which takes in the rare {some(rare, 8)}" if rare else ""
             notes.append(f"The reference level of {coding.column} is {commonest}{joined}.")
     if cohort.prepare:
-        notes.append(f"Prepared by {', '.join(cohort.prepare)}, which kept {trained.passed.size:,} features.")
+        notes.append(f"Prepared by {', '.join(cohort.prepare)}, which kept {task.passed.size:,} features.")
     return notes
 
 
-def findings(analysis: Analysis) -> list[str]:
+def result(analysis: Analysis) -> list[str]:
     """The result in a few sentences."""
-    trained, y, held_out = analysis.trained, analysis.follow_up.y, analysis.prevalidation
-    table, _ = tables.in_model(analysis)
-    selected = table.loc[table["selected"], "feature"]
-    names = f": {some(selected, 50)}" if len(selected) else ""
-    lines = [
-        f"On {y.size:,} patients with {y['event'].sum():,} events, {analysis.choice.name} selected "
-        f"{len(selected):,} of {trained.passed.size:,} features{names}."
-    ]
-    if not trained.estimator.converged_:
-        lines.append("Warning: the fit did not converge. A level of a covariate without events can cause this.")
-    if held_out and held_out.unconverged:
-        lines.append(f"Warning: {held_out.unconverged} of the pre-validation's fits did not converge.")
+    fitted, y = analysis.trained.fitted, analysis.cohort.y
+    did = f"was fitted to {fitted.task.passed.size:,} features"
+    if fitted.parts.selected is not None:
+        selected = tables.in_model(analysis).query("selected")["feature"]
+        names = f": {some(selected, 50)}" if len(selected) else ""
+        did = f"selected {len(selected):,} of {fitted.task.passed.size:,} features{names}"
+    lines = [f"On {y.size:,} patients with {y['event'].sum():,} events, {analysis.name} {did}."]
+    if not analysis.trained.model:
+        lines.append("Its risks do not follow from coefficients, so there is no model.json for `predict`.")
+    if not fitted.parts.converged:
+        lines.append(f"Warning: the fit did not converge. {fitted.parts.warning}")
+    if stalled := sum(not one.converged for one in analysis.fits):
+        lines.append(f"Warning: {stalled} of the pre-validation's fits did not converge.")
     return lines
 
 
-def fit_sections(analysis: Analysis, found: dict[str, str]) -> list[Section]:
-    table, X = tables.in_model(analysis)
-    accuracy: list[Block] = ["The pre-validation was left out, so accuracy is not known."]
-    if held_out := analysis.prevalidation:
+def _sections(analysis: Analysis, found: dict[str, str]) -> list[Section]:
+    table, replicate = tables.in_model(analysis), analysis.replicate
+    accuracy: list[Block] = ["There are no pre-validated risks, so accuracy is not known."]
+    if found:
         how = (
-            f"The patients were split into {held_out.folds.max() + 1} folds. Each fold's risks come from a "
+            f"The patients were split into {len(replicate.splits)} folds. Each fold's risks come from a "
             "model that was imputed, prepared, tuned and fitted on the other folds alone."
         )
-        time_label = ", ".join(analysis.spec.time)
-        accuracy = [how, *accuracy_blocks(found, analysis.follow_up, held_out.risk, time_label, "pre-validated risk")]
+        risk, time_label = held_out_risk(replicate, analysis.fits), ", ".join(analysis.spec.time)
+        accuracy = [how, *accuracy_blocks(found, replicate.data.target, risk, time_label, "pre-validated risk")]
     return [
-        Section("Result", [*findings(analysis), *([tables.effects_table(table)] if len(table) else [])]),
+        Section("Result", [*result(analysis), *([tables.effects_table(table)] if len(table) else [])]),
         Section("Accuracy", accuracy),
         Section("Pathways", [tables.pathway_table(analysis, table)] if analysis.cohort.groups else []),
-        Section("Tuning", tuning_figures(analysis.trained.estimator)),
-        Section("Classical refit", [tables.refit_table(analysis, table, X)] if len(table) else []),
+        Section("Tuning", _tuning(analysis)),
+        Section("Classical refit", [tables.refit_table(analysis, table)] if len(table) else []),
         Section("Data", data_notes(analysis)),
-        Section("Settings", [_settings(analysis)], folded=True),
+        Section("Settings", [_settings(analysis.spec)], folded=True),
     ]
 
 
-def _settings(analysis: Analysis) -> Table:
-    spec = analysis.spec
-    given = spec.model_dump(mode="json", exclude_defaults=True)
-    given |= {key: path.name for key, path in spec.files.items()} | given.pop("design", {})
+def _tuning(analysis: Analysis) -> list[Figure]:
+    path = tuning_path(analysis.trained.fitted.estimator)
+    if not path or path.values.size < 2:
+        return []
+    with paper_style():
+        figure, (axes,) = panels(width=0.7 * PAGE_WIDTH)
+        draw_profile(axes, path)
+    return [Figure("tuning", "The tuning curve. It chose the model, so it does not measure accuracy.", figure)]
+
+
+def _settings(spec: FitSpec) -> Table:
+    given = spec.model_dump(mode="json", exclude_defaults=True) | {key: path.name for key, path in spec.files.items()}
     given |= {"seed": spec.seed, "hazardbench": version("hazardbench")}
     rows = [(key, ", ".join(value) if isinstance(value, list) else str(value)) for key, value in given.items()]
     return Table("settings", "What was asked for.", pd.DataFrame(rows, columns=["Setting", "Value"]))

@@ -7,48 +7,50 @@ import pandas as pd
 from scipy.stats import norm
 from sklearn.exceptions import ConvergenceWarning
 
-import sparsehazard
 from hazardbench.analysis.fitting import Analysis
+from hazardbench.analysis.model import WeibullHazard
 from hazardbench.cohort.notes import some
+from hazardbench.learners.estimators import group_chances, intervals
 from hazardbench.report.page import Block, Table
+from hazardbench.summary.variables import selection_frequency
+from sparsehazard import CoxPH, WeibullPH
+
+
+def is_weibull(analysis: Analysis) -> bool:
+    return analysis.trained.model is not None and isinstance(analysis.trained.model.baseline, WeibullHazard)
 
 
 def coefficients(analysis: Analysis) -> pd.DataFrame:
     """Every feature in the file's order, then the covariates. A feature that a filter dropped has 0."""
-    trained, p = analysis.trained, len(analysis.cohort.features)
-    estimator, names = trained.estimator, [*analysis.cohort.features, *trained.model.covariates.names]
-    fitted = np.r_[trained.kept, np.arange(p, len(names))]
+    fitted, p = analysis.trained.fitted, len(analysis.cohort.features)
+    task, parts = fitted.task, fitted.parts
 
-    def widen(values: np.ndarray) -> np.ndarray:
-        wide = np.zeros(len(names), dtype=values.dtype)
-        wide[fitted] = values
-        return wide
+    def widen(values: np.ndarray | None, otherwise: object = np.nan) -> object:
+        return otherwise if values is None else np.r_[task.widen(values), values[task.columns.size :]]
 
-    coef = widen(estimator.coef_)
+    table = pd.DataFrame({"feature": [*analysis.cohort.features, *task.covariates.names], "coef": widen(parts.coef)})
     with np.errstate(over="ignore"):
-        table = pd.DataFrame({"feature": names, "coef": coef, "hazard_ratio": np.exp(coef)})
-    table["selected"] = widen(estimator.selected_)
+        table["hazard_ratio"] = np.exp(table["coef"])
+    table["selected"] = widen(parts.selected, False)
     table["covariate"] = table.index >= p
-    table["passed_filters"] = table.index.isin(trained.passed) | table["covariate"]
-    if hasattr(estimator, "inclusion_probability_"):
-        table["inclusion_probability"] = widen(estimator.inclusion_probability_)
-    if hasattr(estimator, "coef_interval"):
-        table["coef_low"], table["coef_high"] = map(widen, estimator.coef_interval().T)
-    if analysis.prevalidation:
-        table["selection_frequency"] = pd.Series(analysis.prevalidation.frequency)
+    table["passed_filters"] = table.index.isin(task.passed) | table["covariate"]
+    if parts.inclusion is not None:
+        table["inclusion_probability"] = widen(parts.inclusion)
+    if (limits := intervals(fitted.estimator)) is not None:
+        table["coef_low"], table["coef_high"] = map(widen, limits.T)
+    if (frequency := selection_frequency(analysis.fits)) is not None:
+        table["selection_frequency"] = pd.Series(frequency)
     return table
 
 
-def in_model(analysis: Analysis) -> tuple[pd.DataFrame, np.ndarray]:
-    """The selected features, strongest first, then the covariates; and their prepared columns."""
-    cohort, trained = analysis.cohort, analysis.trained
-    table = coefficients(analysis)
-    stored = np.r_[trained.used, table.index[table["covariate"]]]
-    X = pd.DataFrame(trained.model.prepared(cohort.X[:, trained.used], cohort.clinical), columns=stored)
-    table = table.assign(per_sd=X.std() * table["coef"]).loc[stored]
+def in_model(analysis: Analysis) -> pd.DataFrame:
+    """The selected features, strongest first, then any covariates with effects. `column` is their place in the task."""
+    table, task = coefficients(analysis), analysis.trained.fitted.task
+    table = table.loc[np.r_[task.columns, table.index[table["covariate"]]]].assign(column=range(task.X.shape[1]))
+    table = table[table["selected"] | (table["covariate"] & table["coef"].notna())]
+    table = table.assign(per_sd=task.X[:, table["column"]].std(axis=0, ddof=1) * table["coef"])
     selected = table[table["selected"]].sort_values("per_sd", key=abs, ascending=False)
-    table = pd.concat([selected, table[table["covariate"]]])
-    return table, X[table.index].to_numpy()
+    return pd.concat([selected, table[table["covariate"]]])
 
 
 def effects_table(table: pd.DataFrame) -> Table:
@@ -70,12 +72,14 @@ def effects_table(table: pd.DataFrame) -> Table:
     return _table("selected", "Selected features, strongest first, and covariates.", frame, note)
 
 
-def refit_table(analysis: Analysis, table: pd.DataFrame, X: np.ndarray) -> Block:
-    follow_up, kind = analysis.follow_up, "Weibull" if analysis.choice.is_weibull else "Cox"
-    if len(table) > (events := follow_up.y["event"].sum()) / 2:
+def refit_table(analysis: Analysis, table: pd.DataFrame) -> Block:
+    task = analysis.trained.fitted.task
+    if len(table) > (events := task.target.event.sum()) / 2:
         return f"There is no classical refit: {len(table)} variables are too many for {events} events."
+    kind, refit = ("Weibull", WeibullPH()) if is_weibull(analysis) else ("Cox", CoxPH())
+    rows = task.target.time > 0 if is_weibull(analysis) else slice(None)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        refit = getattr(sparsehazard, f"{kind}PH")().fit(X, follow_up.y, **follow_up.options)
+        refit.fit(task.X[:, table["column"]][rows], task.target[rows])
     coef, margin = refit.coef_, norm.ppf(0.975) * refit.standard_error_
     with np.errstate(over="ignore"):
         frame = pd.DataFrame(
@@ -94,17 +98,13 @@ def refit_table(analysis: Analysis, table: pd.DataFrame, X: np.ndarray) -> Block
 
 
 def pathway_table(analysis: Analysis, table: pd.DataFrame) -> Block:
-    estimator, selected = analysis.trained.estimator, table.loc[table["selected"], "feature"]
-    # Of the methods with groups, gsslasso learns a prior for each and Cox BMA gives a posterior.
-    chance = getattr(estimator, "group_probability_", getattr(estimator, "theta_", ()))
-    by_group = dict(zip(getattr(estimator, "group_names_", ()), np.atleast_1d(chance), strict=False))
-    heading = "Posterior probability" if hasattr(estimator, "group_probability_") else "Prior inclusion"
+    chances, selected = group_chances(analysis.trained.fitted.estimator), table.loc[table["selected"], "feature"]
     rows = [
         {
             "Pathway": name,
             "Features": len(members),
             "Selected": len(found),
-            heading: by_group.get(name),
+            **{heading: by_group.get(name) for heading, by_group in chances.items()},
             "Which": some(found, 12),
         }
         for name, members in (analysis.cohort.groups or {}).items()
@@ -114,7 +114,7 @@ def pathway_table(analysis: Analysis, table: pd.DataFrame) -> Block:
         return "No selected feature is in a pathway."
     frame = pd.DataFrame(rows).sort_values(["Selected", "Features"], ascending=[False, True])
     note = "These are counts, not a test of enrichment."
-    return _table("pathways", "Pathways with a selected feature.", frame.dropna(axis=1, how="all"), note)
+    return _table("pathways", "Pathways with a selected feature.", frame, note)
 
 
 def _table(name: str, caption: str, frame: pd.DataFrame, note: str) -> Table:

@@ -3,20 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import clone
 
-from hazardbench.cohort.load import Cohort
 from hazardbench.cohort.steps import Step, parse_steps
 from hazardbench.errors import UserError
-from hazardbench.records import Indices, Masks
-from sparsehazard import InputError
-from sparsehazard.preprocessing import ColumnFilter
+from hazardbench.records import Dataset, Floats, Indices, Masks
+from sparsehazard import InputError, Target
+from sparsehazard.preprocessing import ColumnFilter, CoxScreen
 
 
 @dataclass(frozen=True)
@@ -39,76 +38,72 @@ def naming_features(names: Sequence[str], columns: Sequence[int] | Indices) -> I
         raise InputError(message) from None
 
 
-class Preparation(TransformerMixin, BaseEstimator):
-    """Filters and transforms in order. After a fit, `kept_` holds the positions of the columns left."""
+class Preparation:
+    """A data set's filters and transforms, in order."""
 
-    def __init__(
-        self, steps: tuple[str, ...] = (), normal: NDArray[Any] | None = None, names: Sequence[str] = ()
-    ) -> None:
-        self.steps = steps
-        self.normal = normal
-        self.names = names
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.names = data, data.features or ()
+        self.kept: Indices = np.arange(data.X.shape[1])
+        self.eligible: Masks | None = None
+        """After a screen: which of `kept` passed it on the rows of each mask."""
+        self.n_candidates: int | None = None
+        """The number of columns that the first screen saw."""
+        self.learned: list[Learned] = []
 
-    def fit(self, X: NDArray[Any], y: NDArray[np.void], tuning: Masks | None = None, **screening: Any) -> Self:
-        """`screening` goes to the Cox screen: its covariates, strata, entry times, weights and offsets.
+    def fit_transform(self, X: NDArray[Any], target: Target, covariates: Floats, tuning: Masks) -> NDArray[Any]:
+        """Learn from the training rows `X`. `tuning` has a mask of them for each fit that a method will make.
 
-        `tuning` has a mask of rows for each fit that a method will make of X, all rows first. The screen then
-        runs on each, and keeps what passes on any. `eligible_` says which of `kept_` passed on which.
+        A screen runs on each mask, beside the `covariates`, and keeps what passes on any. The first is all rows.
         """
-        self.kept_: Indices = np.arange(X.shape[1])
-        self.eligible_: Masks | None = None
-        self.learned_: list[Learned] = []
-        for step in parse_steps(self.steps):
-            if self.learned_:
-                X = self._apply(self.learned_[-1], X)
-            with naming_features(self.names, self.kept_):
-                screens = step.name == "screen"
-                transformer = self._screen(step, X, y, tuning, screening) if screens else self._learn(step, X)
-            self.learned_.append(Learned(step, transformer, self.kept_))
+        data = self.data
+        for step in () if data.prepare is None else parse_steps(data.prepare):
+            forced = np.isin(self.kept, data.unpenalized)
+            with naming_features(self.names, self.kept):
+                transformer = step.build()
+                if step.name == "screen":
+                    transformer.set_params(unpenalized=forced)
+                    self._screen(transformer, X, target, covariates, tuning, step.is_repeated)
+                elif step.name == "fold-change" and data.normal is not None:
+                    transformer.set_params(normal=data.normal[:, self.kept]).fit(X)
+                else:
+                    transformer.fit(X)
+            self.learned.append(Learned(step, transformer, self.kept))
             if isinstance(transformer, ColumnFilter):
-                self.kept_ = self.kept_[transformer.support_]
-                self.eligible_ = None if self.eligible_ is None else self.eligible_[:, transformer.support_]
-            if not self.kept_.size:
+                transformer.support_ |= forced
+                self.kept = self.kept[transformer.support_]
+                self.eligible = None if self.eligible is None else self.eligible[:, transformer.support_]
+            if not self.kept.size:
                 raise UserError(f"The step {step.name} leaves no feature. It suits unlogged expression.")
-        return self
-
-    def _learn(self, step: Step, X: NDArray[Any]) -> Any:
-        transformer = step.build()
-        if step.name == "fold-change" and self.normal is not None:
-            transformer.set_params(normal=self.normal[:, self.kept_])
-        return transformer.fit(X)
+            X = self._apply(self.learned[-1], X)
+        return X
 
     def _screen(
-        self, step: Step, X: NDArray[Any], y: NDArray[np.void], tuning: Masks | None, screening: dict[str, Any]
-    ) -> Any:
-        def fitted(columns: NDArray[Any], rows: Any) -> Any:
-            weight = screening.get("sample_weight", 1) * rows
-            screen = step.build().fit(columns, y, **screening | {"sample_weight": weight})
+        self, whole: CoxScreen, X: NDArray[Any], target: Target, covariates: Floats, tuning: Masks, repeated: bool
+    ) -> None:
+        def passing(screen: CoxScreen, columns: NDArray[Any], rows: Masks) -> Masks:
+            screen.fit(columns, replace(target, weight=target.weight * rows), covariates=covariates)
             screen.support_[screen.p_value_.argmin()] = True  # A method needs one column.
-            return screen
+            return screen.support_
 
-        whole = fitted(X, np.ones(len(y)))
-        if tuning is not None:
+        forced = whole.unpenalized
+        passed = np.tile(passing(whole, X, tuning[0]), (len(tuning), 1))
+        self.n_candidates = self.n_candidates or int(np.count_nonzero(~forced))
+        if repeated:
             # To pass on a fold's rows from further down, a column would need a z of -5 on the rows held out.
             z, trained = -ndtri(whole.p_value_ / 2), tuning.mean(axis=1).min()
-            cut = min(z[whole.support_].min(), -ndtri(whole.p_value / 2))
-            near = np.flatnonzero(z >= cut * np.sqrt(trained) - 5 * np.sqrt(1 - trained))
-            passed, candidates = np.zeros((len(tuning), z.size), dtype=bool), X[:, near]
-            passed[:, near] = [whole.support_[near], *(fitted(candidates, rows).support_ for rows in tuning[1:])]
-            self.eligible_ = passed if self.eligible_ is None else passed & self.eligible_
-            whole.support_ = passed.any(axis=0)
-        return whole
+            cut = min(z[passed[0] & ~forced].min(initial=np.inf), -ndtri(whole.p_value / 2))
+            near = forced | (z >= cut * np.sqrt(trained) - 5 * np.sqrt(1 - trained))
+            screen, candidates = clone(whole).set_params(unpenalized=forced[near]), X[:, near]
+            for in_fold, rows in zip(passed[1:], tuning[1:], strict=True):
+                in_fold[near] = passing(screen, candidates, rows)
+        self.eligible = passed if self.eligible is None else passed & self.eligible
+        whole.support_ = passed.max(axis=0)
 
     def transform(self, X: NDArray[Any]) -> NDArray[Any]:
-        for learned in self.learned_:
+        for learned in self.learned:
             X = self._apply(learned, X)
         return X
 
     def _apply(self, learned: Learned, X: NDArray[Any]) -> NDArray[Any]:
         with naming_features(self.names, learned.columns):
             return learned.transformer.transform(X)
-
-
-def make_preparation(cohort: Cohort) -> Preparation:
-    """The cohort's steps, unfitted. They fill in missing values, so they are needed even if none is named."""
-    return Preparation(cohort.prepare, cohort.normal, cohort.features)

@@ -17,7 +17,7 @@ STEPS: dict[str, tuple[type, tuple[str, ...]]] = {
     "log": (preprocessing.LogTransform, ("pseudocount",)),
     "rank": (preprocessing.RankTransform, ()),
     "impute": (preprocessing.MeanImputer, ()),
-    "screen": (preprocessing.CoxScreen, ("p_value", "top", "test")),
+    "screen": (preprocessing.CoxScreen, ("p_value", "top", "test", "once")),
 }
 
 
@@ -27,7 +27,12 @@ class Step:
     settings: dict[str, Any]
 
     def build(self) -> Any:
-        return STEPS[self.name][0](**self.settings)
+        return STEPS[self.name][0](**{key: value for key, value in self.settings.items() if key != "once"})
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether it sees the outcome, and so is learned again in each tuning fold."""
+        return self.name == "screen" and not self.settings.get("once")
 
 
 def parse_steps(texts: Sequence[str]) -> list[Step]:
@@ -56,6 +61,8 @@ def _parse(text: str) -> Step:
         if not keys or (key and key not in keys):
             raise UserError(f"In {text!r}: the step {name} takes {' and '.join(keys) or 'no setting'}.")
         settings[key or keys[0]] = _value(value)
+    if settings.get("once") not in (None, True, False):
+        raise UserError(f"In {text!r}: once is true or false.")
     return Step(name, settings)
 
 
@@ -63,4 +70,4 @@ def _value(text: str) -> int | float | str:
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)
-    return text
+    return {"true": True, "false": False}.get(text.lower(), text)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from hazardbench.commands.cohort_options import EVENT, TIME, Drop, EventValue, Features, Id, Outcome
+from hazardbench.commands.options import Jobs
 from hazardbench.errors import UserError
 
 
@@ -24,7 +25,10 @@ def command(
     event_value: EventValue = None,
     id_column: Id = None,
     drop: Drop = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="A method, or a row such as lasso.1se.")] = "lasso",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="A built-in, a row such as lasso.1se, module:name or file.R:name.")
+    ] = "lasso",
+    row: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if your own method gives several.")] = None,
     param: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the estimator.")] = None,
     groups: Annotated[Path | None, typer.Option(metavar="GMT", help="Gene sets.")] = None,
     pathway_genes_only: Annotated[
@@ -45,12 +49,13 @@ def command(
     offset: Annotated[str | None, _column("A known term of the log hazard.")] = None,
     folds: Annotated[int, typer.Option(min=0, help="Folds of the pre-validation; 0 leaves it out.")] = 10,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the folds.")] = 0,
+    jobs: Jobs = None,
 ) -> None:
     """Select features in your own cohort, estimate the accuracy honestly, and store the model."""
     from rich.console import Console
     from rich.progress import track
 
-    from hazardbench.analysis import Design, FitSpec, fit
+    from hazardbench.analysis import FitSpec, fit
     from hazardbench.cohort.steps import parse_steps
 
     parse_steps(prepare or ())
@@ -69,7 +74,12 @@ def command(
         prepare=prepare or (),
         adjust=adjust or (),
         categorical=categorical or (),
-        design=Design(strata=strata or (), entry=entry, weight=weight, offset=offset),
+        strata=strata or (),
+        entry=entry,
+        weight=weight,
+        offset=offset,
+        row=row,
+        jobs=jobs,
         folds=folds,
         seed=seed,
     )

@@ -8,8 +8,9 @@ import typer
 
 def command() -> None:
     """List the shipped studies, the built-in methods with their rows, and the metrics."""
-    from hazardbench.methods import BUILTINS, row_name
+    from hazardbench.learners import BUILTINS
     from hazardbench.metrics import METRICS
+    from hazardbench.records import row_name
     from hazardbench.study import shipped_studies
 
     def scenarios(path: Path) -> str:

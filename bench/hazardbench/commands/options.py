@@ -6,6 +6,7 @@ import typer
 
 StudySource = Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a shipped study's name.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="Replaces the study's seed.")]
+Jobs = Annotated[int | None, typer.Option(min=1, max=1024, help="Workers.  [default: one a core]")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option(

@@ -13,7 +13,7 @@ def command(
     settings: Overrides = None,
 ) -> None:
     """Try a study's methods on easy data, and exit 1 on a fault such as a wrong shape or a reversed risk."""
-    from hazardbench.methods.probing import probe
+    from hazardbench.evaluation.probing import probe
     from hazardbench.study import load_study, pick
 
     study, passed = load_study(source, settings or ()), True

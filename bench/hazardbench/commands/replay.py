@@ -13,9 +13,12 @@ def command(
     method: Annotated[str, typer.Option()],
 ) -> None:
     """Fit one method to one replicate again, in this process, and show its metrics or its traceback."""
+    from hazardbench.records import row_name
     from hazardbench.runner import replay
 
-    for row, (status, values) in replay(directory, scenario, replicate, method).items():
-        typer.echo(f"{row}: {status}")
+    record = replay(directory, scenario, replicate, method)
+    for suffix, (status, values) in record.scores.items():
+        typer.echo(f"{row_name(method, suffix)}: {status}")
         for metric, value in values.items():
             typer.echo(f"  {metric:<20}{value:.6g}")
+    typer.echo(record.message, nl=bool(record.message))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hazardbench.commands.options import Overrides, Seed, StudySource, overrides
+from hazardbench.commands.options import Jobs, Overrides, Seed, StudySource, overrides
 
 
 def command(
@@ -13,7 +13,7 @@ def command(
     out: Annotated[Path | None, typer.Option(help="The folder to write into.  [default: results/NAME]")] = None,
     replicates: Annotated[int | None, typer.Option(min=1, help="Replaces every scenario's number.")] = None,
     seed: Seed = None,
-    jobs: Annotated[int | None, typer.Option(min=1, max=1024, help="Workers.  [default: one a core]")] = None,
+    jobs: Jobs = None,
     scenario: Annotated[list[str] | None, typer.Option(help="Run only this one. May be repeated.")] = None,
     method: Annotated[list[str] | None, typer.Option(help="Run only this one. May be repeated.")] = None,
     settings: Overrides = None,

@@ -1,97 +1,113 @@
 """Metrics of how well a fit predicts rows that it has not seen."""
 
 from collections.abc import Callable, Sequence
-from math import isnan, nan
-from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
-from sksurv.metrics import concordance_index_ipcw, integrated_brier_score
 
-import sparsehazard
+from hazardbench.metrics import measures
+from hazardbench.metrics.registry import METRICS, SHARE, Metric, metric
 from hazardbench.records import Fit, Floats, Replicate
-
-Outcome = NDArray[np.void]
-_HORIZON = 0.9
-"""Uno's C and the Brier score stop at this quantile of the times, past which their weights are unstable."""
-
-
-def c_index(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    return _on_test_rows(replicate, fits, sparsehazard.concordance)
+from sparsehazard import Target, partial_likelihood
+from sparsehazard.likelihood.concordance import Estimate, estimate_concordance
+from sparsehazard.likelihood.cox import added_likelihood
 
 
-def uno_c(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    horizon = _horizon(replicate)
-
-    def score(y: Outcome, risk: Floats) -> float:
-        first_event = y["time"][y["event"]].min(initial=np.inf)
-        if first_event >= min(horizon, y["time"].max()):
-            return nan
-        return concordance_index_ipcw(replicate.y, y, risk, tau=horizon)[0]
-
-    return _on_test_rows(replicate, fits, score)
+def _horizon(everyone: Target) -> float:
+    """Where Uno's C and the Brier score stop, since their weights are unstable beyond."""
+    return float(np.quantile(everyone.time, 0.9))
 
 
-def test_pl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    return _on_test_rows(replicate, fits, sparsehazard.partial_likelihood) if _log_hazards(fits) else None
-
-
-def cvpl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    """Equation 12 of Tang et al.: what each split's test rows add to the partial likelihood."""
-    total = 0.0
-    for split, fit in zip(replicate.splits, fits, strict=True):
-        if not fit.log_hazard or fit.risk is None or fit.train_risk is None:
-            return None
-        both = replicate.y.take(np.concatenate([split.train, split.test]))
-        total += sparsehazard.partial_likelihood(both, np.concatenate([fit.train_risk, fit.risk]))
-        total -= sparsehazard.partial_likelihood(both[: split.train.size], fit.train_risk)
-    return total
-
-
-def calibration_slope(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    def score(y: Outcome, risk: Floats) -> float:
-        if np.ptp(risk) == 0 or not y["event"].any():
-            return nan
-        model = sparsehazard.CoxPH().fit(risk[:, None], y)
-        return model.coef_[0] if model.converged_ else nan
-
-    return _on_test_rows(replicate, fits, score) if _log_hazards(fits) else None
-
-
-def ibs(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    scores = []
-    for split, fit in zip(replicate.splits, fits, strict=True):
-        if fit.survival is None or fit.survival_times is None:
-            return None
-        y, times = replicate.y[split.test], fit.survival_times
-        usable = (times >= y["time"].min()) & (times < y["time"].max()) & (times <= _horizon(replicate))
-        if usable.sum() > 1 and y["event"].any():
-            scores.append(integrated_brier_score(replicate.y, y, fit.survival[:, usable], times[usable]))
-    return _mean_of_defined(scores)
-
-
-def censoring(replicate: Replicate, fits: Sequence[Fit]) -> float:
-    return 1 - np.count_nonzero(replicate.y["event"]) / replicate.y.size
-
-
-def _on_test_rows(replicate: Replicate, fits: Sequence[Fit], score: Callable[[Outcome, Floats], float]) -> float | None:
+def on_test_rows(
+    replicate: Replicate, fits: Sequence[Fit], score: Callable[[Target, Floats], Estimate], pooled: bool = True
+) -> Estimate | None:
     """Pool the splits' test rows if their risks share a scale; else judge each split alone, and average."""
     risks = [fit.risk for fit in fits if fit.risk is not None]
     tests = [split.test for split in replicate.splits]
     if len(risks) < len(tests) or not all(test.size for test in tests):
         return None
-    if _log_hazards(fits):
+    if pooled and are_log_hazards(fits):
         tests, risks = [np.concatenate(tests)], [np.concatenate(risks)]
-    return _mean_of_defined([score(replicate.y.take(t), risk) for t, risk in zip(tests, risks, strict=True)])
+    return _average([score(replicate.data.target[test], risk) for test, risk in zip(tests, risks, strict=True)])
 
 
-def _log_hazards(fits: Sequence[Fit]) -> bool:
+def are_log_hazards(fits: Sequence[Fit]) -> bool:
     return all(fit.log_hazard for fit in fits)
 
 
-def _horizon(replicate: Replicate) -> float:
-    return float(np.quantile(replicate.y["time"], _HORIZON))
+def _average(estimates: Sequence[Estimate]) -> Estimate:
+    if not (defined := [one for one in estimates if not np.isnan(one.value)]):
+        return Estimate()
+    values, errors = np.transpose(defined)
+    return Estimate(values.mean(), float(np.linalg.norm(errors)) / len(defined))
 
 
-def _mean_of_defined(scores: list[float]) -> float:
-    return fmean([score for score in scores if not isnan(score)] or [nan])
+def _value(estimate: Estimate | None) -> float | None:
+    return None if estimate is None else estimate.value
+
+
+@metric("higher", "C-index", bounds=SHARE, headline=4)
+def c_index(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Harrell's concordance on the test rows."""
+    return _value(on_test_rows(replicate, fits, estimate_concordance))
+
+
+@metric("higher", "Test PL", headline=6)
+def test_pl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Log partial likelihood of the test rows."""
+    if not are_log_hazards(fits):
+        return None
+    return _value(on_test_rows(replicate, fits, lambda target, risk: Estimate(partial_likelihood(target, risk))))
+
+
+@metric("higher", "CVPL")
+def cvpl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Log partial likelihood that the test rows add to the training rows."""
+    total = 0.0
+    for split, fit in zip(replicate.splits, fits, strict=True):
+        if not fit.log_hazard or fit.risk is None or fit.train_risk is None:
+            return None
+        rows, risk = np.r_[split.train, split.test], np.r_[fit.train_risk, fit.risk]
+        total += added_likelihood(replicate.data.target[rows], risk[None], np.arange(rows.size) < split.train.size)[0]
+    return total
+
+
+@metric("higher", "Uno's C", bounds=SHARE, default=False)
+def uno_c(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Concordance weighted for censoring."""
+    everyone = replicate.data.target
+
+    def score(rows: Target, risk: Floats) -> Estimate:
+        inverse = measures.inverse_chance(everyone, rows, rows.time, "left")
+        return estimate_concordance(rows, risk, inverse**2 * (rows.time < _horizon(everyone)))
+
+    return _value(on_test_rows(replicate, fits, score))
+
+
+@metric("lower", "IBS", bounds=SHARE, default=False, needs_curves=True)
+def ibs(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Integrated Brier score of the test rows' survival curves."""
+    everyone, scores = replicate.data.target, []
+    for split, fit in zip(replicate.splits, fits, strict=True):
+        if fit.survival is None or fit.survival_times is None:
+            return None
+        rows, times = everyone[split.test], fit.survival_times
+        usable = (times >= rows.time.min()) & (times < rows.time.max()) & (times <= _horizon(everyone))
+        if usable.sum() > 1 and rows.event.any():
+            curve = measures.brier(everyone, rows, fit.survival[:, usable], times[usable])
+            scores.append(Estimate(float(np.trapezoid(curve, times[usable]) / np.ptp(times[usable]))))
+    return _average(scores).value
+
+
+@metric(None, "Calibration slope", default=False)
+def calibration_slope(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Cox coefficient of the test risk; 1 is ideal."""
+    return _value(on_test_rows(replicate, fits, measures.calibration_slope)) if are_log_hazards(fits) else None
+
+
+@metric(None, "Censoring", bounds=SHARE, family="")
+def censoring(replicate: Replicate, fits: Sequence[Fit]) -> float:
+    """Share of the rows that are censored."""
+    return 1 - replicate.data.target.event.mean()
+
+
+METRICS["seconds"] = Metric(None, "lower", "Seconds", "Time to fit, tuning included.", headline=7)

@@ -1,57 +1,96 @@
 """Metrics of which variables were chosen and how well their effects were estimated, averaged over splits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from statistics import fmean
 
 import numpy as np
 
-from hazardbench.records import Fit, Floats, Replicate
+from hazardbench.metrics.registry import METRICS, SHARE, Measure, Metric, metric
+from hazardbench.records import Fit, Floats, Masks, Replicate
 
-Measure = Callable[[Replicate, Sequence[Fit]], float | None]
-
-
-def n_selected(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-    counts = [np.count_nonzero(fit.selected) for fit in fits if fit.selected is not None]
-    return fmean(counts) if counts else None
+_FAMILY = "Selection and estimation"
 
 
-def of_selection(score: Callable[[int, int, int, int], float | None]) -> Measure:
-    """A metric from the counts of true and false selections and of the effects and nulls that there are."""
+def _of_selection(score: Callable[[Masks, Masks], float | None]) -> Measure:
+    """From the chosen and the true columns, among those that a method is free to leave out."""
 
     def measure(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
-        if replicate.truth is None:
+        if (truth := replicate.data.truth) is None:
             return None
-        real = replicate.truth != 0
-        effects = int(np.count_nonzero(real))
-        scores = []
-        for chosen in (fit.selected for fit in fits if fit.selected is not None):
-            true = int(np.count_nonzero(chosen & real))
-            scores.append(score(true, int(np.count_nonzero(chosen)) - true, effects, real.size - effects))
-        return _mean(scores)
+        free = partial(np.delete, obj=list(replicate.unpenalized))
+        return _mean(score(free(fit.selected), free(truth.support)) for fit in fits if fit.selected is not None)
 
     return measure
 
 
-def of_errors(score: Callable[[Floats], float]) -> Measure:
-    """A metric from the estimated minus the true log hazard ratios."""
+def _of_errors(score: Callable[[Floats], float]) -> Measure:
+    """From the estimated minus the true log hazard ratios."""
 
     def measure(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
         if replicate.truth is None:
             return None
-        return _mean([score(fit.coef - replicate.truth) for fit in fits if fit.coef is not None])
+        return _mean(score(fit.coef - replicate.truth) for fit in fits if fit.coef is not None)
 
     return measure
 
 
-def _mean(scores: Sequence[float | None]) -> float | None:
+def _mean(scores: Iterable[float | None]) -> float | None:
     present = [score for score in scores if score is not None]
     return fmean(present) if present else None
 
 
-tpr = of_selection(lambda true, false, effects, nulls: true / effects if effects else None)
-fpr = of_selection(lambda true, false, effects, nulls: false / nulls if nulls else None)
-fdr = of_selection(lambda true, false, effects, nulls: false / max(true + false, 1))
-n_false = of_selection(lambda true, false, effects, nulls: false)
-mse = of_errors(lambda error: float(error @ error) / error.size)
-mae = of_errors(lambda error: float(np.abs(error).sum()) / error.size)
-l1_error = of_errors(lambda error: float(np.abs(error).sum()))
+of_selection = partial(metric, by=_of_selection, family=_FAMILY)
+of_errors = partial(metric, by=_of_errors, family=_FAMILY)
+
+
+@of_selection("higher", "TPR", bounds=SHARE, headline=1)
+def tpr(chosen: Masks, real: Masks) -> float | None:
+    """Share of the true effects that are selected."""
+    return chosen[real].mean() if real.any() else None
+
+
+@of_selection("lower", "FPR", bounds=SHARE)
+def fpr(chosen: Masks, real: Masks) -> float | None:
+    """Share of the variables without effect that are selected."""
+    return None if real.all() else chosen[~real].mean()
+
+
+@of_selection("lower", "FDR", bounds=SHARE, headline=2)
+def fdr(chosen: Masks, real: Masks) -> float:
+    """False share of a replicate's selections, 0 where there are none."""
+    return (~real[chosen]).mean() if chosen.any() else 0
+
+
+_POOLED = "All replicates' false selections over all selections."
+METRICS["fdr_pooled"] = Metric(None, "lower", "Pooled FDR", _POOLED, _FAMILY, SHARE, ratio_of=("n_false", "n_selected"))
+
+
+@metric(None, "Selected", family=_FAMILY, headline=5)
+def n_selected(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Number of variables selected."""
+    return _mean(fit.selected.sum() for fit in fits if fit.selected is not None)
+
+
+@of_selection("lower", "False selections")
+def n_false(chosen: Masks, real: Masks) -> float:
+    """Number selected without an effect."""
+    return (chosen & ~real).sum()
+
+
+@of_errors("lower", "MSE")
+def mse(error: Floats) -> float:
+    """Sum of squared errors of the log hazard ratios, over p."""
+    return float(error @ error) / error.size
+
+
+@of_errors("lower", "MAE")
+def mae(error: Floats) -> float:
+    """Sum of absolute errors of the log hazard ratios, over p."""
+    return l1_error(error) / error.size
+
+
+@of_errors("lower", "L1 error", headline=3)
+def l1_error(error: Floats) -> float:
+    """Sum of those absolute errors."""
+    return float(np.abs(error).sum())

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hazardbench import methods
-from hazardbench.metrics import describe
+from hazardbench.learners import describe
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.formats import Table
 from hazardbench.study.report_spec import DesignTable, EffectsTable
@@ -81,7 +80,7 @@ def effects_table(findings: Findings, view: EffectsTable) -> Table:
         lines.append(
             {
                 "Scenario": findings.label(name),
-                "Variables": ", ".join(first.features[j] if first.features else f"x{j + 1}" for j in columns),
+                "Variables": ", ".join(np.take(first.data.names, columns)),
                 "Log hazard ratios": ", ".join(f"{x:.3g}" for x in first.truth[columns]).replace("-", "\u2212"),
                 "Groups (size)": ", ".join(f"{group} ({len(own)})" for group, own in groups.items()),
             }
@@ -95,7 +94,7 @@ def methods_table(findings: Findings) -> Table:
     lines = [
         {
             "Method": findings.label(method.name),
-            "What it is": method.description or methods.describe(method).summary or method.use,
+            "What it is": method.description or describe(method).summary or method.use,
             "Parameters": words(method.params),
             "Scenarios": words(method.scenarios or "all"),
         }
@@ -105,7 +104,7 @@ def methods_table(findings: Findings) -> Table:
 
 
 def measures_table(findings: Findings) -> Table:
-    known = {name: describe(name, findings.study.folder) for name in findings.metrics}
+    known = {name: findings.metric(name) for name in findings.metrics}
     lines = [(findings.metric_label(name), name, m.meaning, m.direction or "") for name, m in known.items()]
     frame = pd.DataFrame(lines, columns=["Measure", "Name", "Meaning", "Better"])
     return Table("measures", "The performance measures.", frame)

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import pandas as pd
 
-from hazardbench.metrics import METRICS, describe
+from hazardbench.metrics import METRICS, Metric, describe
 from hazardbench.records import Fit, Floats, Replicate
-from hazardbench.scenarios import Streams, make_replicate
-from hazardbench.scenarios.effects import draw_effects
+from hazardbench.scenarios import make_replicate
 from hazardbench.scenarios.simulated import describe_columns
 from hazardbench.store import Results
+from hazardbench.streams import Streams
 from hazardbench.study import MethodSpec, Scenario, Simulation, Study, Validation
 from hazardbench.study.report_spec import View
 from hazardbench.summary.means import ROW, replicate_values, summarise
@@ -70,11 +70,14 @@ class Findings:
     def label(self, name: str) -> str:
         return self.study.report.labels.get(name, name)
 
+    def metric(self, name: str) -> Metric:
+        return describe(name, self.study.folder)
+
     def metric_label(self, name: str) -> str:
-        return self.study.report.labels.get(name) or describe(name, self.study.folder).label or name
+        return self.study.report.labels.get(name) or self.metric(name).label or name
 
     def sign(self, metric: str) -> int:
-        return describe(metric, self.study.folder).sign
+        return self.metric(metric).sign
 
     def method_of(self, row: str) -> MethodSpec:
         return next(method for method in self.study.methods if method.name == self.results.method_of[row])
@@ -123,7 +126,7 @@ class Findings:
         spec, seed = self.scenarios[scenario], self.study.seed
         if isinstance(spec, Simulation):
             p, _, groups = describe_columns(spec)
-            return draw_effects(spec.effects, p, groups, Streams.of(spec, seed, replicate))
+            return spec.effects.draw(p, groups, Streams.of(spec, seed, replicate))
         truth = make_replicate(spec, seed, replicate, self.study.folder).truth
         if truth is None:
             raise NothingToShow(f"{scenario} has no true effects")

@@ -16,17 +16,15 @@ from hazardbench.study.report_spec import MetricsFigure, ScatterFigure, TrendFig
 from hazardbench.summary.paired import half_width
 
 _INTERVALS = "Means with 95% Monte Carlo intervals."
-_SHARES = ("tpr", "fpr", "fdr", "fdr_pooled", "c_index", "uno_c", "ibs", "censoring")
-"""Their intervals are cut off at 0 and 1."""
 
 
 def _with_intervals(findings: Findings, view: MetricsFigure | TrendFigure | ScatterFigure) -> pd.DataFrame:
     cells = findings.cells(view, [view.x, view.y] if isinstance(view, ScatterFigure) else view.metrics)
     if not cells["n"].any():
         raise NothingToShow("its metrics are undefined in every replicate")
-    half, is_share = half_width(cells), cells["metric"].isin(_SHARES)
-    below = half.clip(upper=cells["mean"].where(is_share)).clip(lower=0)
-    above = half.clip(upper=1 - cells["mean"].where(is_share)).clip(lower=0)
+    low, high = np.transpose([findings.metric(name).bounds for name in cells["metric"]])
+    below = half_width(cells).clip(upper=cells["mean"] - low).clip(lower=0)
+    above = half_width(cells).clip(upper=high - cells["mean"]).clip(lower=0)
     return cells.assign(below=below, above=above)[cells["n"] > 0]
 
 

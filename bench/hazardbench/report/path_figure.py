@@ -1,92 +1,72 @@
 """Solution paths, with the profile that chose a model from each."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
-from hazardbench.methods import fit_split, resolve
-from hazardbench.records import Floats, Replicate
+from hazardbench.evaluation.pipeline import Fitter
+from hazardbench.learners import resolve
+from hazardbench.learners.estimators import TuningPath, iterations, tuning_path
+from hazardbench.records import Floats
 from hazardbench.report import style
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.page import Figure
-from hazardbench.scenarios import Streams
 from hazardbench.study.report_spec import PathFigure
 
 
 def paths(findings: Findings, view: PathFigure) -> Figure:
     """Two panels for each method, from a fresh fit of the first replicate: paths are not stored."""
     scenario, rows = next(iter(findings.chosen(view).items()))
-    replicate = findings.first_replicate(scenario)
-    fitters = {row: partial(_fit, findings, scenario, row, replicate) for row in rows}
-    models = {row: model for row in rows if hasattr(model := fitters[row](), "coef_path_")}
-    if not models:
+    replicate, found = findings.first_replicate(scenario), {}
+    for row in rows:
+        spec = findings.method_of(row)
+        fits = Fitter(replicate.data).fitted(resolve(spec, findings.study.folder), replicate.splits[0])
+        fitted = fits[row.removeprefix(spec.name).removeprefix(".")]
+        if path := tuning_path(fitted.estimator):
+            found[row] = fitted, path
+    if not found:
         raise NothingToShow("its methods have no solution path")
-    figure, axes = style.panels(2 * len(models), columns=2)
-    for left, right, (row, model) in zip(axes[::2], axes[1::2], models.items(), strict=True):
-        if hasattr(model, "v0_path_"):
-            _variances_and_iterations(left, right, model, fitters[row], replicate.truth)
+    figure, axes = style.panels(2 * len(found), columns=2)
+    for left, right, (row, (fitted, path)) in zip(axes[::2], axes[1::2], found.items(), strict=True):
+        first, truth = np.equal(path.lines, path.lines[0]), fitted.task.truth
+        _lines(left, path.values[first], path.coef[:, first], truth)
+        _parameter_axis(left, path)
+        titles = [findings.label(row), ""]
+        if em := iterations(fitted.estimator, fitted.task):
+            titles = [f"(a) Solution path, {path.lines[0]}", f"(b) Iteration path, {em[0]}"]
+            _lines(right, np.arange(em[1].shape[1], dtype=float), em[1], truth)
+            right.set_xlabel("Iteration")
+            right.locator_params(axis="x", integer=True)
         else:
-            _path_and_profile(left, right, model, replicate.truth)
-            left.set_title(findings.label(row), loc="left", fontweight="bold")
+            left.axvline(path.chosen, color=style.INK, lw=0.7, ls="--")
+            draw_profile(right, path)
+        for ax, title in zip((left, right), titles, strict=True):
+            ax.set_title(title, loc="left", fontweight="bold")
     explanation = "One replicate. The red paths are those of the true effects."
     return Figure(view.name, f"{view.caption} {explanation}".strip(), figure)
 
 
-def _fit(findings: Findings, scenario: str, row: str, replicate: Replicate, **params: Any) -> Any:
-    """The estimator behind a row, fitted through the same door and with the same seed as in the run."""
-    spec, study = findings.method_of(row), findings.study
-    method, models = resolve(spec, study.folder), []
-    to_row = method.rows.get(row.removeprefix(spec.name).removeprefix("."))
-
-    def keep(model: Any) -> Any:
-        models.append(to_row(model) if to_row else model)
-        return model
-
-    seed = Streams.of(findings.scenarios[scenario], study.seed, 1).integer("fit 0")
-    keeping = replace(method, params={**method.params, **params}, rows={"": keep})
-    fit_split(keeping, replicate, replicate.splits[0], seed, curves=False)
-    return models[0] if models else None
+def draw_profile(ax: Axes, path: TuningPath) -> None:
+    for line in dict.fromkeys(path.lines):
+        on = np.equal(path.lines, line)
+        ax.plot(path.values[on], path.scores[on], "o-", lw=1, ms=2.5, label=line)
+    ax.axvline(path.chosen, color=style.INK, lw=0.7, ls="--", label=f"Chosen: {path.chosen:.3g}")
+    ax.set_ylabel(path.criterion)
+    ax.legend()
+    _parameter_axis(ax, path)
 
 
-def _variances_and_iterations(
-    left: Axes, right: Axes, model: Any, refit: Callable[..., Any], truth: Floats | None
-) -> None:
-    """SurvEMVS along v0 at its narrowest slab, and the EM's iterations at the last of those pairs."""
-    v1 = model.v1_path_.min()
-    v0 = model.v0_path_[model.v1_path_ == v1]
-    _lines(left, v0, model.coef_path_[:, model.v1_path_ == v1], truth)
-    left.set_title(f"(a) Solution path, v\u2081 = {v1:g}", loc="left", fontweight="bold")
-    left.set_xlabel("Spike variance v\u2080")
-    style.log_x(left)
-    iterates = refit(v0=v0[-1], v1=v1).iteration_path_
-    _lines(right, np.arange(iterates.shape[1], dtype=float), iterates, truth)
-    right.set_title(f"(b) Iteration path, v\u2080 = {v0[-1]:g}", loc="left", fontweight="bold")
-    right.set_xlabel("Iteration")
-    right.locator_params(axis="x", integer=True)
-
-
-def _path_and_profile(left: Axes, right: Axes, model: Any, truth: Floats | None) -> None:
-    is_spike = hasattr(model, "s0_")
-    grid, chosen = (model.s0_grid_, model.s0_) if is_spike else (model.lambdas_, model.lambda_)
-    _lines(left, grid, model.coef_path_, truth)
-    right.plot(grid, model.cvpl_path_, "o-", color=style.BLUE, lw=1, ms=2.5)
-    right.set_ylabel("CVPL")
-    for ax in (left, right):
-        ax.axvline(chosen, color=style.INK, lw=0.7, ls="--", label="Chosen")
-        ax.set_xlabel("Spike scale s\u2080" if is_spike else "\u03bb")
-        if not is_spike:
-            style.log_x(ax)
-            ax.invert_xaxis()
-    right.legend(loc="lower center")
+def _parameter_axis(ax: Axes, path: TuningPath) -> None:
+    """The sparsest model lies on the left."""
+    ax.set_xlabel(path.parameter)
+    if 0 < 10 * path.values.min() < path.values.max():
+        style.log_x(ax)
+    if path.values[0] > path.values[-1]:
+        ax.invert_xaxis()
 
 
 def _lines(ax: Axes, x: Floats, path: Floats, truth: Floats | None) -> None:
     """`path` is columns by steps. The many paths without effect are one line with gaps, which is fast."""
-    real = np.zeros(len(path), dtype=bool) if truth is None else truth != 0
+    real = np.zeros(len(path), dtype=bool) if truth is None else np.nan_to_num(truth) != 0
     noise = path[~real & path.any(axis=1)]
     gapped = np.column_stack([noise, np.full(len(noise), np.nan)]).ravel()
     ax.plot(np.tile(np.append(x, np.nan), len(noise)), gapped, color=style.GREY, lw=0.4)

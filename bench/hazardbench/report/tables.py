@@ -110,10 +110,9 @@ def frequencies_tables(findings: Findings, view: FrequenciesTable) -> list[Table
 def _frequencies(findings: Findings, view: FrequenciesTable, scenario: str, rows: list[str]) -> Table | None:
     first = findings.first_replicate(scenario)
     groups = (first.groups or {}) if view.of == "groups" else None
-    names = first.features or [f"x{j + 1}" for j in range(first.X.shape[1])]
     shares = {row: selection_frequency(findings.fits(scenario, row), groups) for row in rows}
     shares = {findings.label(row): share for row, share in shares.items() if share is not None}
-    everything = pd.DataFrame(shares, list(names if groups is None else groups))
+    everything = pd.DataFrame(shares, list(first.data.names if groups is None else groups))
     order = everything.mean(axis="columns").reset_index(drop=True).sort_values(ascending=False, kind="stable")
     everything = everything.iloc[order.index[order > 0]].rename_axis(view.of.removesuffix("s").capitalize())
     if everything.empty:

@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import Any
 
 from hazardbench.errors import UserError
+from hazardbench.metrics import METRICS
 from hazardbench.outputs import safe_name
 from hazardbench.report import design, fit_figures, metric_figures, path_figure, tables
 from hazardbench.report.findings import Findings, NothingToShow
@@ -26,8 +27,7 @@ _MAKERS: dict[str, Callable[[Findings, Any], Block | Sequence[Block]]] = {
     "calibration": fit_figures.calibration_curves,
     "path": path_figure.paths,
 }
-_HEADLINE = ("tpr", "fdr", "l1_error", "c_index", "n_selected", "test_pl", "seconds")
-_ESTIMATION = ("tpr", "fpr", "fdr", "fdr_pooled", "n_selected", "n_false", "mse", "mae", "l1_error")
+_HEADLINE = sorted((name for name, one in METRICS.items() if one.headline), key=lambda name: METRICS[name].headline)
 _TABLE_LINES, _FIGURE_LINES, _PANELS, _TRENDS, _FREQUENCIES = 600, 48, 6, 4, 3
 """The standard views show the first scenarios only, so that a large study's page stays small."""
 
@@ -65,17 +65,15 @@ def part(findings: Findings, scenarios: Sequence[str]) -> str:
 
 def standard_tables(findings: Findings) -> list[spec.TableSpec]:
     shown = first_scenarios(findings, _TABLE_LINES)
-    own = [name for name in findings.metrics if name != "censoring"]
-    parts = {
-        "Selection and estimation": [name for name in own if name in _ESTIMATION],
-        "Prediction and other measures": [name for name in own if name not in _ESTIMATION],
-    }
+    parts: dict[str, list[str]] = {}
+    for name in findings.metrics:
+        parts.setdefault(findings.metric(name).family, []).append(name)
     views: list[spec.TableSpec] = [
         spec.MetricsTable(
             kind="metrics", name=title, caption=f"{title}.{part(findings, shown)}", scenarios=shown, metrics=names
         )
         for title, names in parts.items()
-        if names
+        if title
     ]
     if reference := findings.study.reference:
         caption = f"Each method minus {findings.label(reference)}.{part(findings, shown)}"

@@ -1,23 +1,19 @@
 """One job: a method on a replicate, fitted and scored. This is all that a worker does."""
 
 import errno
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import isfinite, nan
 from pathlib import Path
-from statistics import fmean
-
-import numpy as np
 
 from hazardbench import metrics, plugins
-from hazardbench.errors import UserError, one_line
-from hazardbench.methods import Method, fit_split, method_keys, resolve
-from hazardbench.records import Fit, Replicate
-from hazardbench.runner.stopwatch import Alarm, Stopwatch
-from hazardbench.scenarios import Streams, make_replicate
-from hazardbench.store.database import ERROR, NOT_CONVERGED, OK, Outcome
+from hazardbench.errors import one_line
+from hazardbench.evaluation.pipeline import Fitter, by_row, score
+from hazardbench.evaluation.stopwatch import Alarm, Stopwatch
+from hazardbench.learners import Learner, demands, method_keys, resolve
+from hazardbench.records import Replicate
+from hazardbench.scenarios import Survey, make_replicate
+from hazardbench.store.database import ERROR, NOT_CONVERGED, OK, Record
 from hazardbench.store.packing import pack, unpack
-from hazardbench.study import MethodSpec, Scenario
+from hazardbench.study import Generated, MethodSpec, Scenario
 
 
 @dataclass(frozen=True)
@@ -29,15 +25,7 @@ class Settings:
     time_limit: float
     metrics: tuple[str, ...]
     metrics_key: str
-
-    @property
-    def curves(self) -> bool:
-        """Whether survival curves are needed. They are larger than all else in a fit."""
-        return "ibs" in self.metrics
-
-    @property
-    def own_metrics(self) -> list[str]:
-        return [name for name in self.metrics if name not in metrics.METRICS]
+    curves: bool
 
 
 @dataclass(frozen=True)
@@ -47,17 +35,18 @@ class Job:
     settings: Settings
     scenario: Scenario
     scenario_key: str
+    method: MethodSpec
     method_key: str
     replicate: int
-    stored: bytes | None = None
+    stored: Record | None = None
     """Fits from an earlier run, which only need scoring."""
 
-    def outcome(self, status: str, message: str = "") -> Outcome:
-        keys = self.scenario_key, self.method_key, self.replicate
-        settings = self.settings
-        return Outcome(
-            *keys, status, message, settings.time_limit, settings.curves, settings.metrics_key, fits=self.stored
-        )
+    def record(self, status: str, message: str = "") -> Record:
+        keys, settings = (self.scenario_key, self.method_key, self.replicate), self.settings
+        record = Record(*keys, status, message, settings.time_limit, settings.curves, settings.metrics_key)
+        if not (stored := self.stored):
+            return record
+        return replace(record, curves=stored.curves, fits=stored.fits, data=stored.data, loaded=stored.loaded)
 
 
 @dataclass(frozen=True)
@@ -71,73 +60,75 @@ class Code:
     """Users' metrics and generators."""
 
 
-_methods: dict[str, Method] = {}
-_drawn: dict[tuple[str, int], Replicate] = {}
+_learners: dict[str, Learner] = {}
+_drawn: dict[tuple[str, int], tuple[Replicate, Fitter]] = {}
 
 
 def load(code: Code, alarm: Alarm) -> None:
     for reference in code.plug_ins:
         plugins.load(reference, code.folder)
-    _methods.update({key: resolve(spec, code.folder) for key, spec in code.methods.items()})
+    _learners.update({key: resolve(spec, code.folder) for key, spec in code.methods.items()})
     found = method_keys(list(code.methods.values()), code.folder)
     if changed := [spec.name for key, spec in code.methods.items() if found[spec.name] != key]:
-        raise UserError(
+        raise plugins.CodeChanged(
             f"A new worker found other code for the method {changed[0]!r} than the run began with. "
             "Run again if you edited it; on a cluster, give every machine the same files and versions."
         )
 
 
-def work(job: Job, alarm: Alarm) -> Outcome:
-    """A method's failure is an outcome. Only what would fail every job is raised."""
+def try_generator(scenario: Generated, found: Survey, settings: Settings, alarm: Alarm) -> Survey:
+    """What a generator's first replicate adds to its survey. Its key then covers the files that it reads."""
+    with Stopwatch(alarm, settings.time_limit):
+        first = make_replicate(scenario, settings.seed, 1, settings.folder)
+    key = plugins.digest(found.key, first.fingerprint)
+    return replace(found, key=key, columns=first.X.shape[1], demands=demands(first.data))
+
+
+def work(job: Job, alarm: Alarm) -> Record:
+    """A method's failure is a record. Only what would fail every job is raised."""
     try:
-        replicate = _draw(job)
-        job = replace(job, stored=job.stored or pack(fit(job, _methods[job.method_key], replicate, alarm)))
-        return score(job, replicate)
+        replicate, fitter = _draw(job)
+        if not (job.stored and job.stored.data == replicate.fingerprint):  # A fit is scored on its own data alone.
+            job = replace(job, stored=None)
+            if job.method_key not in _learners:
+                _learners[job.method_key] = resolve(job.method, job.settings.folder)
+            job = replace(job, stored=fit(job, _learners[job.method_key], replicate, fitter, alarm))
+        return scored(job, replicate)
     except (Exception, SystemExit) as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        if isinstance(error, plugins.CodeChanged) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
             raise
-        return job.outcome(ERROR, one_line(error)[:2000])
+        failure = job.record(ERROR, one_line(error)[:2000])
+        return failure if job.stored else replace(failure, loaded=_loaded(job, _learners.get(job.method_key)))
 
 
-def fit(job: Job, method: Method, replicate: Replicate, alarm: Alarm) -> dict[str, list[Fit]]:
-    streams = Streams.of(job.scenario, job.settings.seed, job.replicate)
-    rows: dict[str, list[Fit]] = {}
-    for number, split in enumerate(replicate.splits):
-        with Stopwatch(alarm, job.settings.time_limit) as watch:
-            fits = fit_split(method, replicate, split, streams.integer(f"fit {number}"), job.settings.curves)
-        for suffix, one in fits.items():
-            rows.setdefault(suffix, []).append(replace(one, extras={"seconds": watch.seconds, **one.extras}))
-    return rows
+def fit(job: Job, learner: Learner, replicate: Replicate, fitter: Fitter, alarm: Alarm) -> Record:
+    splits = [fitter.fit(learner, split, Stopwatch(alarm, job.settings.time_limit)) for split in replicate.splits]
+    return replace(job.record(OK), fits=pack(by_row(splits)), data=replicate.fingerprint, loaded=_loaded(job, learner))
 
 
-def score(job: Job, replicate: Replicate) -> Outcome:
+def scored(job: Job, replicate: Replicate) -> Record:
     """Fits are scored as they are stored, so that it makes no difference when a metric is added."""
-    scores, replicate = {}, _read_only(replicate)
-    for suffix, fits in unpack(job.stored or b"").items():
-        values = metrics.evaluate(replicate, fits, job.settings.metrics)
-        for name in fits[0].extras:
-            combine: Callable[[list[float]], float] = sum if name == "seconds" else fmean
-            values.setdefault(name, combine([one.extras[name] for one in fits if name in one.extras]))
-        # The last digits differ between processors. An infinite value has no mean, and counts as undefined.
-        values = {name: float(f"{value:.10g}") if isfinite(value) else nan for name, value in values.items()}
-        scores[suffix] = (OK if all(one.converged for one in fits) else NOT_CONVERGED, values)
-    if all(status == OK for status, _ in scores.values()):
-        return replace(job.outcome(OK), scores=scores)
-    return replace(job.outcome(NOT_CONVERGED, "The fit stopped before it converged."), scores=scores)
+    rows, settings = unpack(job.record(OK).fits or b""), job.settings
+    is_ours = metrics.METRICS.keys() >= set(settings.metrics)
+    scores = score(replicate if is_ours else replicate.read_only(), rows, settings.metrics, settings.folder)
+    if not (stalled := [one for fits in rows.values() for one in fits if not one.converged]):
+        return replace(job.record(OK), scores=scores)
+    message = f"The fit stopped before it converged. {stalled[0].warning}".strip()
+    return replace(job.record(NOT_CONVERGED, message), scores=scores)
 
 
-def _draw(job: Job) -> Replicate:
-    """The last replicate is kept, since the next job is often another method on it."""
+def _loaded(job: Job, learner: Learner | None) -> dict[str, str]:
+    loaded = dict(learner.scope.loaded if learner and learner.scope else {})
+    if isinstance(job.scenario, Generated):
+        loaded |= plugins.scope(job.scenario.generator, job.settings.folder).loaded
+    return loaded
+
+
+def _draw(job: Job) -> tuple[Replicate, Fitter]:
+    """The last replicate is kept with its prepared splits, since the next job is often another method on it."""
     key = job.scenario_key, job.replicate
     if key not in _drawn:
         _drawn.clear()
-        _drawn[key] = make_replicate(job.scenario, job.settings.seed, job.replicate, job.settings.folder)
+        replicate = make_replicate(job.scenario, job.settings.seed, job.replicate, job.settings.folder)
+        _drawn[key] = replicate, Fitter(replicate.data, job.settings.curves)
     return _drawn[key]
-
-
-def _read_only(replicate: Replicate) -> Replicate:
-    """For users' metrics. Methods are not given this, since numba would compile their kernels a second time."""
-    views = {name: array.view() for name, array in vars(replicate).items() if isinstance(array, np.ndarray)}
-    for view in views.values():
-        view.flags.writeable = False
-    return replace(replicate, **views)  # type: ignore[arg-type]

@@ -3,7 +3,9 @@
 import platform
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from itertools import product
 
@@ -11,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hazardbench import metrics, plugins
-from hazardbench.errors import UserError
-from hazardbench.methods import BUILTINS, describe, method_keys, row_name
-from hazardbench.runner.job import Code, Job, Settings
-from hazardbench.scenarios import Survey
+from hazardbench.errors import UserError, unknown
+from hazardbench.learners import BUILTINS, describe, method_keys, resolve
+from hazardbench.records import row_name
+from hazardbench.runner.job import Code, Job, Settings, try_generator
+from hazardbench.runner.supervisor import Supervisor
+from hazardbench.scenarios import Survey, survey
 from hazardbench.store.database import NOT_CONVERGED, OK, TIMEOUT, Contents, Store
-from hazardbench.study import Generated, MethodSpec, Scenario, Study, Validation, unknown
+from hazardbench.study import Generated, MethodSpec, Scenario, Study, Validation
 
 DONE, TO_SCORE, TO_FIT = range(3)
 _LIBRARIES = ("hazardbench", "numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-survival")
@@ -24,12 +28,22 @@ _LIBRARIES = ("hazardbench", "numpy", "scipy", "numba", "pandas", "scikit-learn"
 
 def settings_of(study: Study) -> Settings:
     names = tuple(study.metrics or metrics.DEFAULT)
-    for name in names:
-        if ":" not in name and name not in metrics.METRICS:
-            raise UserError(f"metrics: {unknown('metric', name, metrics.METRICS)}")
-    modules = sorted({metrics.__name__, *(name.partition(":")[0] for name in names if ":" in name)})
-    code = [plugins.code_digest(module, study.folder) for module in modules]
-    return Settings(study.seed, study.folder, study.time_limit, names, plugins.digest(names, code))
+    curves = metrics.need_curves(names, study.folder)
+    own = [name for name in names if name not in metrics.METRICS]
+    code = [plugins.code_digest(module, study.folder) for module in (metrics.__name__, *own)]
+    code += [str(plugins.scope(name, study.folder).loaded) for name in own]
+    return Settings(study.seed, study.folder, study.time_limit, names, plugins.digest(names, code), curves)
+
+
+def surveys_of(study: Study, settings: Settings) -> dict[str, Survey]:
+    """A generator is tried in a sandbox. If it fails there, its jobs will record that."""
+    surveys = {scenario.name: survey(scenario, study.seed, study.folder) for scenario in study.scenarios}
+    with closing(Supervisor(Code(study.folder, {}, ()))) as supervisor:
+        for scenario in (one for one in study.scenarios if isinstance(one, Generated)):
+            with suppress(Exception):
+                found = supervisor.sandbox().call(try_generator, scenario, surveys[scenario.name], settings)
+                surveys[scenario.name] = found
+    return surveys
 
 
 def goes_with(method: MethodSpec, scenario: Scenario) -> bool:
@@ -80,10 +94,10 @@ class Backlog:
         """Each replicate's jobs."""
         for row in np.flatnonzero(self.needs.any(axis=1)):
             replicate, jobs = int(row) + 1, []
-            for need, key in zip(self.needs[row], self.methods, strict=True):
+            for need, (key, method) in zip(self.needs[row], self.methods.items(), strict=True):
                 if need != DONE:
-                    stored = store.stored_fits(self.key, key, replicate) if need == TO_SCORE else None
-                    jobs.append(Job(settings, self.scenario, self.key, key, replicate, stored))
+                    stored = store.load(self.key, key, replicate) if need == TO_SCORE else None
+                    jobs.append(Job(settings, self.scenario, self.key, method, key, replicate, stored))
             yield jobs
 
 
@@ -91,6 +105,7 @@ def backlogs(store: Store, contents: Contents, settings: Settings, retry: bool) 
     study, found = contents.study, []
     scenarios = {scenario.name: scenario for scenario in study.scenarios}
     counts: dict[str, dict[str, int]] = {}
+    is_stale = partial(plugins.changed, folder=study.folder)
     for scenario, method in contents.cells:
         wanted = counts.setdefault(contents.scenario_keys[scenario], {})
         key = contents.method_keys[method]
@@ -101,6 +116,7 @@ def backlogs(store: Store, contents: Contents, settings: Settings, retry: bool) 
         needs = np.full((max(wanted.values()), len(wanted)), DONE, dtype=np.int8)
         for column, (key, count) in enumerate(wanted.items()):
             needs[:count, column] = TO_FIT
+            store.drop_stale(scenario_key, key, is_stale)
             columns = "replicate, status, time_limit, curves, metrics, fits IS NOT NULL"
             for replicate, *stored in store.rows(columns, scenario_key, key, count):
                 needs[replicate - 1, column] = _need(settings, retry, *stored)
@@ -108,16 +124,23 @@ def backlogs(store: Store, contents: Contents, settings: Settings, retry: bool) 
     return found
 
 
-def code_for(pending: list[Backlog], settings: Settings) -> Code:
-    """Only what has work left, so that stored results need neither R nor an extra."""
-    methods = {
-        key: spec
-        for backlog in pending
-        for (key, spec), needs in zip(backlog.methods.items(), backlog.needs.T, strict=True)
-        if TO_FIT in needs
-    }
+def code_for(pending: list[Backlog], surveys: dict[str, Survey], settings: Settings) -> Code:
+    """Only what has work left, so that stored results need no extra. Refuses a method that cannot take its data."""
+    methods, demands = {}, {}
+    for backlog in pending:
+        for (key, spec), needs in zip(backlog.methods.items(), backlog.needs.T, strict=True):
+            if TO_FIT in needs:
+                methods[key] = spec
+                demands[key, surveys[backlog.scenario.name].demands] = backlog.scenario.name
+    for (key, demanded), scenario in demands.items():
+        try:
+            if demanded:
+                resolve(methods[key], settings.folder, demanded)
+        except UserError as error:
+            raise UserError(f"scenario {scenario!r}: {error}") from error
     generators = [one.scenario.generator for one in pending if isinstance(one.scenario, Generated)]
-    return Code(settings.folder, methods, (*settings.own_metrics, *generators))
+    own_metrics = [name for name in settings.metrics if name not in metrics.METRICS]
+    return Code(settings.folder, methods, (*own_metrics, *generators))
 
 
 def _need(settings: Settings, retry: bool, status: str, limit: float, curves: bool, key: str, fitted: bool) -> int:

@@ -9,9 +9,9 @@ from joblib import Parallel, delayed, parallel_config
 from hazardbench.errors import UserError
 from hazardbench.runner.job import Code, Job
 from hazardbench.runner.supervisor import Supervisor
-from hazardbench.store.database import Outcome
+from hazardbench.store.database import Record
 
-Save = Callable[[Outcome], None]
+Save = Callable[[Record], None]
 
 _IN_FLIGHT = 2000
 """Jobs that a cluster holds at once: enough for workers that join late, and little memory."""
@@ -44,14 +44,14 @@ def run_on_cluster(jobs: Iterable[Job], code: Code, save: Save, address: str) ->
         try:
             with parallel_config(backend="dask"):
                 pool = Parallel(-1, batch_size=1, pre_dispatch=_IN_FLIGHT, return_as="generator_unordered")
-                with closing(pool(delayed(_run_on_worker)(run, code, job) for job in jobs)) as outcomes:
-                    for outcome in outcomes:
-                        save(outcome)
+                with closing(pool(delayed(_run_on_worker)(run, code, job) for job in jobs)) as records:
+                    for record in records:
+                        save(record)
         finally:
             client.run(_end_on_worker, run, on_error="ignore")
 
 
-def _run_on_worker(run: str, code: Code, job: Job) -> Outcome:
+def _run_on_worker(run: str, code: Code, job: Job) -> Record:
     # A cluster outlives a run, and the next run must load its methods' code afresh.
     return _supervisors.setdefault(run, Supervisor(code)).run(job)
 

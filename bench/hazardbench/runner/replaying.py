@@ -5,28 +5,22 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from hazardbench import plugins
-from hazardbench.methods import resolve, row_name
+from hazardbench.evaluation.pipeline import Fitter
+from hazardbench.learners import resolve
 from hazardbench.runner import job, plan
 from hazardbench.scenarios import make_replicate
-from hazardbench.store.database import open_store
-from hazardbench.store.packing import pack
+from hazardbench.store.database import Record, open_store
 from hazardbench.study import pick_one
 
 
-def replay(
-    directory: Path | str, scenario: str, replicate: int, method: str
-) -> dict[str, tuple[str, dict[str, float]]]:
-    """Each row's status and metrics, from the same data and today's code. Nothing is caught or stored."""
+def replay(directory: Path | str, scenario: str, replicate: int, method: str) -> Record:
+    """The same data, fitted with today's code. Nothing is caught or stored."""
     with open_store(Path(directory)) as store:
         study = store.contents().study
     source, spec = pick_one(study.scenarios, scenario, "scenario"), pick_one(study.methods, method, "method")
-    one = job.Job(plan.settings_of(study), source, "", "", replicate)
-    for reference in one.settings.own_metrics:
-        plugins.load(reference, study.folder)
-    loaded = resolve(spec, study.folder)
+    one = job.Job(plan.settings_of(study), source, "", spec, "", replicate)
     with threadpool_limits(1):
-        data = make_replicate(source, study.seed, replicate, study.folder)
-        fits = job.fit(one, loaded, data, alarm=lambda seconds: None)
-    scores = job.score(replace(one, stored=pack(fits)), data).scores
-    return {row_name(spec.name, suffix): row for suffix, row in scores.items()}
+        drawn = make_replicate(source, study.seed, replicate, study.folder)
+        fitter = Fitter(drawn.data, one.settings.curves)
+        fitted = job.fit(one, resolve(spec, study.folder), drawn, fitter, alarm=lambda seconds: None)
+    return job.scored(replace(one, stored=fitted), drawn)

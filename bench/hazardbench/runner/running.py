@@ -12,8 +12,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from hazardbench.runner import plan, pools
 from hazardbench.runner.job import Job
-from hazardbench.scenarios import Survey, survey
-from hazardbench.store.database import Outcome, Store, locked, open_store
+from hazardbench.scenarios import Survey
+from hazardbench.store.database import Record, Store, locked, open_store
 from hazardbench.study import Study, limits
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -36,7 +36,7 @@ def run_study(
     directory = Path(directory)
     limits.check_fits(sum(study.replicates_of(s) * sum(m.runs_on(s) for m in study.methods) for s in study.scenarios))
     settings = plan.settings_of(study)
-    surveys = {scenario.name: survey(scenario, study.seed, study.folder) for scenario in study.scenarios}
+    surveys = plan.surveys_of(study, settings)
     contents = plan.contents_of(study, surveys, settings)
     for name, found in surveys.items():
         for note in found.notes:
@@ -45,13 +45,14 @@ def run_study(
     with locked(directory), open_store(directory, write=True) as store:
         backlogs = plan.backlogs(store, contents, settings, retry)
         limits.check_disk(sum(_bytes(one, surveys[one.scenario.name]) for one in backlogs), directory)
+        code = plan.code_for(backlogs, surveys, settings)
         store.set_contents(contents)
         missing = sum(int(np.count_nonzero(backlog.needs)) for backlog in backlogs)
         say(f"{study.name}: {missing:,} fits to do.")
         if not missing:
             return 0
 
-        code, workers = plan.code_for(backlogs, settings), jobs or _workers(surveys)
+        workers = jobs or _workers(surveys)
         bundles: Iterable[list[Job]] = chain.from_iterable(one.jobs(store, settings) for one in backlogs)
         if sum(backlog.needs.any(axis=1).sum() for backlog in backlogs) < 4 * workers:
             bundles = ([job] for bundle in bundles for job in bundle)  # Else some workers would stand idle.
@@ -65,13 +66,13 @@ def run_study(
 
 @contextmanager
 def _saving(store: Store, total: int) -> Iterator[pools.Save]:
-    """A function that stores an outcome and moves the progress bar."""
+    """A function that stores a record and moves the progress bar."""
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as bar:
         task = bar.add_task("Fitting", total=total)
 
-        def save(outcome: Outcome) -> None:
-            store.save(outcome)
+        def save(record: Record) -> None:
+            store.save(record)
             bar.advance(task)
 
         yield save

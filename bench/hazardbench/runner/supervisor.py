@@ -1,4 +1,4 @@
-"""Running jobs in sandboxes, and turning their crashes and time-outs into outcomes."""
+"""Running jobs in sandboxes, and turning their crashes and time-outs into records."""
 
 import threading
 from concurrent.futures import CancelledError
@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError
 from hazardbench.errors import UserError
 from hazardbench.runner.job import Code, Job, load, work
 from hazardbench.runner.sandbox import Crashed, Sandbox, TimedOut
-from hazardbench.store.database import CRASHED, TIMEOUT, Outcome
+from hazardbench.store.database import CRASHED, TIMEOUT, Record
 
 
 class Supervisor:
@@ -18,17 +18,17 @@ class Supervisor:
         self._turn = threading.Lock()
         self._closed = False
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, job: Job) -> Record:
         """A crash counts only if a fresh process repeats it, since its cause may have been outside."""
         for _ in range(2):
             try:
-                return self._sandbox().call(work, job)
+                return self.sandbox().call(work, job)
             except TimedOut:
-                return job.outcome(TIMEOUT, f"The fit passed its limit of {job.settings.time_limit:g} s.")
+                return job.record(TIMEOUT, f"The fit passed its limit of {job.settings.time_limit:g} s.")
             except Crashed as crash:
                 self._stop_if_closed()
                 cause = str(crash)
-        return job.outcome(CRASHED, f"The worker's process ended: {cause}.")
+        return job.record(CRASHED, f"The worker's process ended: {cause}.")
 
     def close(self) -> None:
         with self._turn:
@@ -36,7 +36,7 @@ class Supervisor:
         for sandbox in self._sandboxes.values():
             sandbox.close()
 
-    def _sandbox(self) -> Sandbox:
+    def sandbox(self) -> Sandbox:
         thread = threading.get_ident()
         with self._turn:
             self._stop_if_closed()

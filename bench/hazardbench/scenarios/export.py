@@ -12,16 +12,18 @@ from hazardbench.records import Replicate
 
 def export(replicate: Replicate, directory: Path) -> list[str]:
     """Write the files and return their names. Samples, splits and folds count from 1."""
-    n, p = replicate.X.shape
-    features = np.array(replicate.features or [f"x{column}" for column in range(1, p + 1)])
-    outcome = {"sample": np.arange(n) + 1, "time": replicate.y["time"], "event": replicate.y["event"] * 1}
+    data, target, features = replicate.data, replicate.data.target, np.array(replicate.data.names)
+    outcome = {"sample": np.arange(len(target)) + 1, "time": target.time, "event": target.event * 1, **target.options}
+    if target.patient is not None:
+        outcome["patient"] = target.patient
+    clinical = pd.concat([pd.DataFrame(outcome), pd.DataFrame(data.covariates).reset_index(drop=True)], axis=1)
     splits = [
         pd.DataFrame({"split": number, "sample": rows + 1, "role": role, "fold": folds}).astype({"fold": "Int64"})
         for number, split in enumerate(replicate.splits, 1)
         for role, rows, folds in (("train", split.train, split.folds + 1), ("test", split.test, None))
     ]
     tables = {
-        "data.csv": pd.concat([pd.DataFrame(outcome), pd.DataFrame(as_floats(replicate.X), columns=features)], axis=1),
+        "data.csv": pd.concat([clinical, pd.DataFrame(as_floats(data.X), columns=features)], axis=1),
         "splits.csv": pd.concat(splits),
     }
     if replicate.truth is not None:

@@ -1,38 +1,42 @@
-"""A replicate of a simulation, with simulated or real covariates."""
+"""Data sets that are drawn: from a scenario's components, or by a user's generator."""
+
+import copy
+import random
+from collections.abc import Mapping
+from inspect import signature
+from pathlib import Path
 
 import numpy as np
 
+from hazardbench import plugins
+from hazardbench.cohort import make_dataset
 from hazardbench.cohort.pathways import map_pathways
 from hazardbench.errors import UserError
-from hazardbench.records import Groups, Replicate, restrict
-from hazardbench.scenarios.covariates import draw_covariates, own_groups
-from hazardbench.scenarios.effects import draw_effects, mislabel
-from hazardbench.scenarios.outcomes import draw_outcome
-from hazardbench.scenarios.real import real_matrix
-from hazardbench.scenarios.splits import make_split
-from hazardbench.scenarios.streams import Streams
-from hazardbench.study import Simulation
-from hazardbench.study.design import Plasmode
+from hazardbench.records import Dataset, Groups, Truth, restrict
+from hazardbench.simulate.outcomes import draw_target
+from hazardbench.streams import Streams
+from hazardbench.study import Generated, Simulation
+from sparsehazard import InputError, Target
+
+_NEEDED = {"X", "time", "event"}
+_OPTIONAL = set(signature(make_dataset).parameters) - {"X", "y"}
 
 
-def simulate(scenario: Simulation, streams: Streams) -> Replicate:
-    rows = scenario.n + scenario.n_test
+def simulate(scenario: Simulation, streams: Streams) -> Dataset:
     p, features, groups = describe_columns(scenario)
-    truth = draw_effects(scenario.effects, p, groups, streams)
-    X = draw_covariates(scenario.covariates, rows, p, streams)
-    support = np.flatnonzero(truth)
-    y = draw_outcome((X[:, support] * truth[support]).sum(axis=1), scenario.times, scenario.censoring, streams)
+    coef = scenario.effects.draw(p, groups, streams)
+    X = scenario.covariates.draw(scenario.n + scenario.n_test, p, streams.rng("covariates"), streams)
+    support = coef != 0
+    target = draw_target((X[:, support] * coef[support]).sum(axis=1), scenario.times, scenario.censoring, streams)
     if groups and scenario.groups.wrong:
-        groups = mislabel(groups, p, scenario.groups.wrong, streams)
-    split = make_split(np.arange(rows) >= scenario.n, y, scenario, streams)
-    return Replicate(X, y, (split,), truth, groups, features)
+        groups = scenario.groups.mislabel(groups, p, streams)
+    return Dataset(X, target, features=features, groups=groups, truth=Truth(support, coef))
 
 
 def describe_columns(scenario: Simulation) -> tuple[int, tuple[str, ...] | None, Groups | None]:
     """The number of columns, their names where they are real, and their true groups."""
     p, features, groups = scenario.p or 0, None, None
-    if isinstance(scenario.covariates, Plasmode):
-        matrix = real_matrix(scenario.covariates)
+    if matrix := scenario.covariates.real_matrix():
         (rows, columns), wanted = matrix.X.shape, scenario.n + scenario.n_test
         p = p or columns
         if wanted > rows or p > columns:
@@ -44,8 +48,34 @@ def describe_columns(scenario: Simulation) -> tuple[int, tuple[str, ...] | None,
         features = matrix.features[:p]
         if scenario.groups.path:
             groups = restrict(map_pathways(scenario.groups.path, matrix.features, matrix.aliases), np.arange(p))
-    spans = scenario.groups.spans(p) or own_groups(scenario.covariates).spans(p)
+    spans = scenario.groups.spans(p) or scenario.covariates.layout().spans(p)
     groups = groups or {f"g{number}": np.arange(*span) for number, span in enumerate(spans, 1)} or None
     if scenario.groups.wrong and not groups:
         raise UserError("groups.wrong needs groups: give groups.size, groups.ranges or grouped covariates")
     return p, features, groups
+
+
+def generate(scenario: Generated, streams: Streams, folder: Path) -> Dataset:
+    """Call `generator(rows, rng, **params)`. Its last `n_test` rows are the test rows."""
+    rows, generator = scenario.n + scenario.n_test, plugins.load(scenario.generator, folder)
+    random.seed(streams.integer("generator"))
+    np.random.seed(streams.integer("generator"))
+    with plugins.scope(scenario.generator, folder):
+        made = generator(rows, streams.rng("generator"), **copy.deepcopy(scenario.params))
+
+    def require(holds: object, what: str) -> None:
+        if not holds:
+            raise UserError(f"{scenario.generator} must return {what}")
+
+    is_dict = isinstance(made, Mapping) and _NEEDED <= set(made) <= _NEEDED | _OPTIONAL
+    require(is_dict, f"a dict with X, time and event, and optionally {', '.join(sorted(_OPTIONAL))}")
+    time, event = (np.array(made[name], dtype=float) for name in ("time", "event"))
+    require(time.shape == (rows,), f"n + n_test = {rows} times")
+    require(event.shape == (rows,) and np.isin(event, (0, 1)).all(), f"{rows} events, each true or false")
+    try:
+        data = make_dataset(made["X"], Target.of(event == 1, time).y, **{key: made[key] for key in _OPTIONAL & {*made}})
+    except InputError as error:
+        raise UserError(f"in what {scenario.generator} returned, {error}") from None
+    if (patient := data.target.patient) is not None:
+        require(not np.isin(patient[scenario.n :], patient[: scenario.n]).any(), "other patients in its test rows")
+    return data

@@ -1,50 +1,65 @@
 """One way in to every source of replicates."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from hazardbench import plugins
+from hazardbench.cohort import Cohort, CohortSpec, read_dataset
 from hazardbench.errors import UserError
-from hazardbench.records import Groups, Replicate
-from hazardbench.scenarios.effects import draw_effects
-from hazardbench.scenarios.generated import generate
-from hazardbench.scenarios.real import real_cohort, real_matrix, validate
-from hazardbench.scenarios.simulated import describe_columns, simulate
-from hazardbench.scenarios.streams import Streams, content
+from hazardbench.learners import demands
+from hazardbench.records import Dataset, Replicate, data_digest
+from hazardbench.scenarios.simulated import describe_columns, generate, simulate
+from hazardbench.streams import Streams, content
 from hazardbench.study import Generated, Scenario, Simulation, Validation
-from hazardbench.study.design import Plasmode
-from hazardbench.study.limits import check_eigenvalues, check_matrix
+from hazardbench.study.limits import check_matrix
 
 
 def make_replicate(scenario: Scenario, seed: int, replicate: int, folder: Path = Path()) -> Replicate:
     """Replicates count from 1. `folder` is the study's, where a user's generator may lie."""
     streams = Streams.of(scenario, seed, replicate)
-    match scenario:
-        case Simulation():
-            return simulate(scenario, streams)
-        case Generated():
-            return generate(scenario, streams, folder)
-        case Validation():
-            return validate(scenario, streams)
+    if isinstance(scenario, Validation):
+        data = real_cohort(scenario.data)[0]
+        return scenario.plan.replicate(_permuted(data, streams) if scenario.permute else data, streams)
+    data = simulate(scenario, streams) if isinstance(scenario, Simulation) else generate(scenario, streams, folder)
+    return scenario.split(data, [np.arange(len(data.X)) >= scenario.n], streams)
+
+
+def _permuted(data: Dataset, streams: Streams) -> Dataset:
+    """An offset predicts, as a covariate does, and so stays with its row."""
+    shuffled = data.target[streams.rng("permutation").permutation(len(data.X))]
+    return replace(data, target=replace(shuffled, offset=data.target.offset))
+
+
+def real_cohort(spec: CohortSpec) -> tuple[Dataset, Cohort]:
+    """It is read again once a file has changed."""
+    changed = tuple(path.stat().st_mtime_ns for path in spec.files.values() if path.exists())
+    return _read(spec.model_dump_json(include=set(CohortSpec.model_fields)), changed)
+
+
+@lru_cache(maxsize=1)
+def _read(spec: str, changed: tuple[int, ...]) -> tuple[Dataset, Cohort]:
+    return read_dataset(CohortSpec.model_validate_json(spec))
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What is known of a scenario before any replicate is drawn."""
+    """What is known of a scenario before it is run."""
 
     key: str
-    """A digest of all that decides its replicates: the seed, its content, its data and its code."""
+    """A digest of all that decides its replicates: the seed, its content, its data and the code that draws them."""
     rows: int
     columns: int
     splits: int = 1
+    demands: frozenset[str] = frozenset()
+    """What a method must be able to take."""
     notes: tuple[str, ...] = ()
 
 
 def survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
-    """Read a scenario's files, and refuse it now if it cannot be drawn."""
+    """Read a scenario's files, and refuse it now if it cannot be drawn. No user's code is run."""
     try:
         return _survey(scenario, seed, folder)
     except ValueError as error:
@@ -52,30 +67,26 @@ def survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
 
 
 def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
-    said = plugins.digest(seed, content(scenario))
+    said = plugins.digest(seed, content(scenario), _own_code())
     if isinstance(scenario, Validation):
-        cohort = real_cohort(scenario.data)
-        code = plugins.code_digest("hazardbench.cohort.preparation", folder)
-        key = plugins.digest(said, code, _data_digest(cohort.groups, cohort.X, cohort.y, cohort.normal))
-        return Survey(key, len(cohort.X), len(cohort.features), scenario.folds, cohort.notes)
+        data, cohort = real_cohort(scenario.data)
+        key = plugins.digest(said, data_digest(data, data.X, cohort.y, data.normal))
+        splits = make_replicate(scenario, seed, 1).splits
+        return Survey(key, len(data.X), len(data.names), len(splits), demands(data), cohort.notes)
     rows = scenario.n + scenario.n_test
-    check_matrix(rows, getattr(scenario, "p", None) or 1)
     if isinstance(scenario, Generated):
-        code = plugins.code_digest(scenario.generator.partition(":")[0], folder)
-        return Survey(plugins.digest(said, code), rows, columns=1)
+        check_matrix(rows, 1)
+        return Survey(plugins.digest(said, plugins.code_digest(scenario.generator, folder)), rows, columns=1)
+    check_matrix(rows, scenario.p or 1)
     p, _, groups = describe_columns(scenario)
-    check_eigenvalues(scenario.covariates, p)
-    draw_effects(scenario.effects, p, groups, Streams.of(scenario, seed, 1))
-    if isinstance(scenario.covariates, Plasmode):
-        matrix = real_matrix(scenario.covariates)
-        return Survey(plugins.digest(said, _data_digest(groups, matrix.X)), rows, p, notes=matrix.notes)
+    scenario.covariates.check(p)
+    scenario.effects.draw(p, groups, Streams.of(scenario, seed, 1))
+    if matrix := scenario.covariates.real_matrix():
+        first = simulate(scenario, Streams.of(scenario, seed, 1))
+        return Survey(plugins.digest(said, data_digest(first, matrix.X)), rows, p, notes=matrix.notes)
     return Survey(said, rows, p)
 
 
-def _data_digest(groups: Groups | None, *arrays: np.ndarray) -> str:
-    """Of the data as read, so that it covers companion files and ignores a file's name and layout."""
-    hashed = hashlib.sha256()
-    for array in (*arrays, *(groups or {}).values()):
-        hashed.update(str(array.shape).encode())
-        hashed.update(np.ascontiguousarray(array).data)
-    return hashed.hexdigest()
+@lru_cache(maxsize=1)
+def _own_code() -> str:
+    return plugins.code_digest("hazardbench.scenarios.simulated", Path())

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,12 +15,12 @@ from hazardbench.errors import UserError
 from hazardbench.study import Study
 
 FILE = "results.sqlite"
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"hzrd")
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 CREATE TABLE contents (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL);
 CREATE TABLE fits (
     scenario TEXT, method TEXT, replicate INTEGER, status TEXT, message TEXT, time_limit REAL,
@@ -29,13 +29,22 @@ CREATE TABLE fits (
 );
 COMMIT;
 """
+_TO_FORMAT_2 = """
+BEGIN;
+ALTER TABLE fits ADD COLUMN data TEXT DEFAULT '';
+ALTER TABLE fits ADD COLUMN loaded TEXT DEFAULT '{}';
+PRAGMA user_version = 2;
+COMMIT;
+"""
 
 OK, NOT_CONVERGED, ERROR, CRASHED, TIMEOUT = "ok", "not-converged", "error", "crashed", "timeout"
+Scores = dict[str, tuple[str, dict[str, float]]]
+"""Each row's status and metrics, by its suffix."""
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A row of the table `fits`. `scenario`, `method` and `metrics` are keys."""
+class Record:
+    """A line of the table `fits`. `scenario`, `method` and `metrics` are keys."""
 
     scenario: str
     method: str
@@ -46,9 +55,12 @@ class Outcome:
     curves: bool
     """Whether survival curves were asked for."""
     metrics: str
-    scores: dict[str, tuple[str, dict[str, float]]] = field(default_factory=dict)
-    """Each row's status and metrics, by its suffix."""
+    scores: Scores = field(default_factory=dict)
     fits: bytes | None = None
+    data: str = ""
+    """The fingerprint of the replicate that was fitted."""
+    loaded: dict[str, str] = field(default_factory=dict)
+    """The state of each file of users' code that the fit ran."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +85,22 @@ class Store:
         self._connection = connection
         self._turn = threading.Lock()
 
-    def save(self, outcome: Outcome) -> None:
-        row = vars(outcome) | {"scores": json.dumps(outcome.scores)}
+    def save(self, record: Record) -> None:
+        row = vars(record) | {"scores": json.dumps(record.scores), "loaded": json.dumps(record.loaded)}
         self._one(f"INSERT OR REPLACE INTO fits VALUES ({', '.join(f':{name}' for name in row)})", row)
 
-    def stored_fits(self, scenario: str, method: str, replicate: int) -> bytes:
-        query = "SELECT fits FROM fits WHERE scenario = ? AND method = ? AND replicate = ?"
-        return self._one(query, (scenario, method, replicate))
+    def load(self, scenario: str, method: str, replicate: int) -> Record:
+        query = "SELECT * FROM fits WHERE scenario = ? AND method = ? AND replicate = ?"
+        with self._turn:
+            *plain, scores, fits, data, loaded = next(self._connection.execute(query, (scenario, method, replicate)))
+        return Record(*plain, json.loads(scores), fits, data, json.loads(loaded))  # type: ignore[call-arg]
+
+    def drop_stale(self, scenario: str, method: str, is_stale: Callable[[dict[str, str]], object]) -> None:
+        """Delete the fits whose loaded code `is_stale`."""
+        where = "FROM fits WHERE scenario = ? AND method = ?"
+        for (loaded,) in self._connection.execute(f"SELECT DISTINCT loaded {where}", (scenario, method)).fetchall():
+            if is_stale(json.loads(loaded)):
+                self._one(f"DELETE {where} AND loaded = ?", (scenario, method, loaded))
 
     def rows(self, columns: str, scenario: str, method: str, replicates: int) -> Iterator[Any]:
         where = "scenario = ? AND method = ? AND replicate <= ?"
@@ -158,3 +179,5 @@ def _check_format(link: sqlite3.Connection, path: Path, write: bool) -> None:
         raise UserError(f"{path} is not a results file of hazardbench. Move it, or use another folder.")
     if version > FORMAT:
         raise UserError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade hazardbench.")
+    if write and version == 1:
+        link.executescript(_TO_FORMAT_2)

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hazardbench.methods import row_name
-from hazardbench.records import Fit
+from hazardbench.records import Fit, row_name
 from hazardbench.store.database import OK, Contents, Store, open_store
 from hazardbench.store.packing import unpack
 from hazardbench.study import Scenario, Study
@@ -64,7 +63,7 @@ class Results:
 def read_results(directory: Path | str) -> Results:
     """What the last run into a folder asked for, as far as it is there. Nothing stale is included."""
     directory = Path(directory)
-    lines, failures, method_of = _Lines(), [], {}
+    lines, failures, method_of = Lines(), [], {}
     with open_store(directory) as store:
         contents = store.contents()
         sources = {one.name: one for one in contents.study.scenarios}
@@ -113,7 +112,7 @@ def _replay(directory: Path, scenario: str, replicate: int, method: str) -> str:
     return shlex.join(["hazardbench", "replay", str(directory), *options])
 
 
-class _Lines:
+class Lines:
     """A long table gathered as codes, at 28 bytes a line."""
 
     def __init__(self) -> None:

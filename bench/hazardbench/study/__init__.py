@@ -1,7 +1,6 @@
 """Study files: what they may say, and how they are read."""
 
 from hazardbench.study.loading import load_study, narrow, pick, pick_one, shipped_studies
-from hazardbench.study.messages import unknown
 from hazardbench.study.spec import Generated, MethodSpec, Scenario, Simulation, Study, Validation
 
 __all__ = [
@@ -16,5 +15,4 @@ __all__ = [
     "pick",
     "pick_one",
     "shipped_studies",
-    "unknown",
 ]

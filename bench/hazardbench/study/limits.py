@@ -8,10 +8,8 @@ import psutil
 from rich.filesize import decimal
 
 from hazardbench.errors import UserError
-from hazardbench.study.design import Covariates, Grouped
 
 MAX_FITS = 10_000_000
-MAX_FACTORISED_GROUPS = 2000
 _COPIES = 4
 """Of a replicate's matrix in a worker: the replicate, the method's copy, and two more to fit it."""
 _WORKER_BYTES = 300_000_000
@@ -36,15 +34,6 @@ def check_matrix(rows: int, columns: int) -> None:
         raise UserError(
             f"a fit of {rows:,} rows by {columns:,} columns needs about {decimal(needed)} of memory, "
             f"and this machine allows {decimal(memory())}"
-        )
-
-
-def check_eigenvalues(covariates: Covariates, p: int) -> None:
-    factorised = isinstance(covariates, Grouped) and covariates.covariance != "factor" and covariates.spans(p)
-    if factorised and len(factorised) > MAX_FACTORISED_GROUPS:
-        raise UserError(
-            f"absolute-eigenvalues takes up to {MAX_FACTORISED_GROUPS:,} groups, and there are "
-            f'{len(factorised):,}; use covariance = "factor"'
         )
 
 

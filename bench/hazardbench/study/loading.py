@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from hazardbench.errors import UserError
+from hazardbench.errors import UserError, unknown
 from hazardbench.study.expand import Table, apply_setting, expand, name_entries
-from hazardbench.study.messages import explain, unknown
+from hazardbench.study.messages import explain
 from hazardbench.study.spec import Entry, Study
 
 E = TypeVar("E", bound=Entry)

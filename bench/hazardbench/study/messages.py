@@ -1,25 +1,17 @@
 """Validation errors in the study file's own words, with the place and the nearest valid key or value."""
 
-import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from hazardbench.errors import unknown
 from hazardbench.study.spec import Study
 
 _SHOWN = 8
 _FILLED_BY_LOADER = {"family", "varied", "folder"}
-
-
-def unknown(noun: str, word: object, valid: Iterable[str]) -> str:
-    """Say that `word` is not among `valid`, and name the nearest that is."""
-    choices = list(dict.fromkeys(valid))
-    nearest = difflib.get_close_matches(str(word).lower(), choices, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices[:40])}"
-    return f"unknown {noun} {word!r}; {hint}"
 
 
 def explain(error: ValidationError, raw: dict[str, Any]) -> str:

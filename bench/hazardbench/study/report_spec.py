@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from hazardbench.study.design import Spec
+from hazardbench.keys import Spec
 
 Names = Annotated[list[str], Field(min_length=1)]
 _NAMING = {"scenarios", "methods", "metrics", "method", "reference", "better_than", "no_worse_than", "x", "y"}

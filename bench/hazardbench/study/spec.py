@@ -4,22 +4,23 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, JsonValue, PositiveFloat, PositiveInt, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, JsonValue, PositiveFloat, PositiveInt, Tag, model_validator
 
 from hazardbench.cohort import CohortSpec
-from hazardbench.study.design import (
-    Censoring,
-    Covariates,
-    Effects,
-    File,
-    Grouped,
-    Groups,
-    Independent,
-    Plasmode,
-    Spec,
-    Times,
-)
+from hazardbench.keys import File, Spec, any_kind_of
+from hazardbench.resampling import CrossValidation, Resampling, Tuning
+from hazardbench.simulate.covariates import CovariateDesign, Independent, Plasmode
+from hazardbench.simulate.effects import Effects
+from hazardbench.simulate.groups import Labels
+from hazardbench.simulate.outcomes import Censoring, Exponential, Times, Uncensored
 from hazardbench.study.report_spec import ReportSpec
+
+AnyCovariates: Any = any_kind_of(CovariateDesign)
+AnyTimes: Any = any_kind_of(Times)
+AnyCensoring: Any = any_kind_of(Censoring)
+AnyResampling: Any = Annotated[
+    any_kind_of(Resampling), BeforeValidator(lambda value: {"kind": value} if isinstance(value, str) else value)
+]
 
 
 class Entry(Spec):
@@ -36,11 +37,9 @@ class Entry(Spec):
         return name in (self.name, self.family)
 
 
-class _Scenario(Entry):
+class _Scenario(Entry, Tuning):
     replicates: PositiveInt | None = None
     """Replaces the study's number. `Study.replicates_of` gives the one that holds."""
-    tuning_folds: int = Field(default=10, ge=2)
-    stratify: bool = True
 
 
 class Simulation(_Scenario):
@@ -49,11 +48,11 @@ class Simulation(_Scenario):
     n: int = Field(ge=4)
     n_test: int = Field(default=100, ge=2)
     p: PositiveInt | None = None
-    covariates: Covariates = Independent(kind="independent")
-    groups: Groups = Groups()
+    covariates: AnyCovariates = Independent(kind="independent")
+    groups: Labels = Labels()
     effects: Effects
-    times: Times = Times(kind="exponential")
-    censoring: Censoring = Censoring(kind="none")
+    times: AnyTimes = Exponential(kind="exponential")
+    censoring: AnyCensoring = Uncensored(kind="none")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -67,11 +66,10 @@ class Simulation(_Scenario):
         return self
 
     def check_columns(self, p: int) -> None:
-        own = self.covariates.ranges if isinstance(self.covariates, Grouped) else None
         for key, last in {
             "effects": self.effects.number,
             "effects.at": max(self.effects.at or [0]),
-            "covariates.ranges": max(last for _, last in own or [[0, 0]]),
+            "covariates.ranges": max(last for _, last in self.covariates.layout().ranges or [[0, 0]]),
             "groups.ranges": max(last for _, last in self.groups.ranges or [[0, 0]]),
         }.items():
             if last > p:
@@ -88,12 +86,20 @@ class Generated(_Scenario):
 
 
 class Validation(_Scenario):
-    """A real cohort. Each replicate is one repeat of `folds`-fold pre-validation."""
+    """A real cohort. Each replicate is one repeat of its `resampling`."""
 
     data: CohortSpec
     folds: int = Field(default=10, ge=2)
+    resampling: AnyResampling = CrossValidation()
     permute: bool = False
     """Shuffle the outcomes afresh in each replicate, so that nothing can be predicted."""
+
+    @property
+    def plan(self) -> Resampling:
+        """The resampling, with those of its keys that the scenario sets."""
+        return self.resampling.model_copy(
+            update=self.model_dump(include=set(type(self.resampling).model_fields), exclude_unset=True)
+        )
 
 
 def _source(scenario: Any) -> str:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from hazardbench.metrics import METRICS
+
 ROW = ["scenario", "method"]
 CELL = [*ROW, "metric"]
 
@@ -13,20 +15,21 @@ def replicate_values(table: pd.DataFrame) -> pd.DataFrame:
     values.columns = values.columns.astype(str)
     values.index = pd.MultiIndex.from_frame(values.index.to_frame().astype(dict.fromkeys(ROW, str)))
     values = values.sort_index()
-    if {"n_false", "n_selected"} <= set(values):
-        values["fdr_pooled"] = _ratio_terms(values[["n_false", "n_selected"]].dropna())
+    for name, metric in METRICS.items():
+        if metric.ratio_of and set(metric.ratio_of) <= set(values):
+            values[name] = _ratio_terms(values[list(metric.ratio_of)].dropna())
     return values
 
 
 def _ratio_terms(counts: pd.DataFrame) -> pd.Series:
-    """The jackknife's pseudo-values of all false over all selected, centred on that ratio.
+    """The jackknife's pseudo-values of the first column's sum over the second's, centred on that ratio.
 
     Their mean is the pooled FDR and their standard error is the jackknife's, so whatever takes means or
     paired differences can treat the pooled FDR as any other metric.
     """
 
     def ratio(sums: pd.DataFrame) -> pd.Series:
-        return (sums["n_false"] / sums["n_selected"]).where(sums["n_selected"] > 0, 0.0)
+        return (sums.iloc[:, 0] / sums.iloc[:, 1]).where(sums.iloc[:, 1] > 0, 0.0)
 
     sums = counts.groupby(ROW).transform("sum")
     left_out = ratio(sums - counts)

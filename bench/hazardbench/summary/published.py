@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import PositiveInt, ValidationError, model_validator
 
 from hazardbench.errors import UserError
-from hazardbench.study.design import Spec
+from hazardbench.keys import Spec
 from hazardbench.summary.means import CELL
 
 TOLERANCE = 3

@@ -30,6 +30,11 @@ class Target:
     sampled: bool = False
     """Whether the weights are sampling weights, whose scale means nothing. Otherwise they count repeated rows."""
 
+    @classmethod
+    def of(cls, event: Mask, time: Floats) -> Self:
+        """Events and times alone, unchecked."""
+        return cls(event, time, np.ones(time.size), None, None, np.zeros(time.size))
+
     def __len__(self) -> int:
         return self.time.size
 

@@ -259,3 +259,10 @@ def partial_likelihood(
     """The log partial likelihood of log hazards `risk`, as R's coxph reports it. Without an event it is 0."""
     likelihood = CoxLikelihood(check_target(y, sample_weight, strata, entry), ties)
     return likelihood.derivatives(check_vector("risk", risk, len(y))[likelihood.order])[0]
+
+
+def added_likelihood(target: Target, risks: Floats, training: NDArray[np.bool_], ties: str = "efron") -> list[float]:
+    """For each row of `risks`, what the other rows add to pl of the `training` rows: one split's term of CVPL."""
+    likelihood = CoxLikelihood(target, ties, np.array([np.ones_like(training), training]))
+    ordered = np.ascontiguousarray(risks[:, likelihood.order])
+    return [likelihood.derivatives(eta)[0] - likelihood.derivatives(eta, fold=1)[0] for eta in ordered]

@@ -1,0 +1,97 @@
+"""What is read from a fitted estimator, by the conventions of scikit-learn, scikit-survival and sparsehazard."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from hazardbench.learners.task import Task
+from hazardbench.records import Floats
+from sparsehazard.estimators.base import SurvivalModel
+from sparsehazard.likelihood.baseline import Baseline
+
+_CVPL = "Cross-validated partial likelihood"
+
+
+def parts_of_estimator(model: Any, task: Task) -> dict[str, Any]:
+    """The parts that a function would return. The model may change its input, and so gets copies."""
+    is_risk = getattr(model, "_predict_risk_score", True)  # Otherwise it predicts times.
+    is_svm = type(model).__module__.startswith("sksurv.svm")  # Its weights are no log hazard ratios.
+    coef: Any = getattr(model, "coef_", None) if is_risk and not is_svm else None
+    if np.ndim(coef) == 2 and hasattr(model, "alphas_"):
+        coef = coef[:, -1]  # Coxnet predicts from the end of its path.
+    elif np.shape(coef) == (task.X.shape[1] + 1,) and hasattr(model, "estimators_"):
+        coef = coef[1:]  # Componentwise boosting has an intercept.
+    parts = {"selected": getattr(model, "selected_", None), "converged": getattr(model, "converged_", None)}
+    parts |= {"coef": coef, "inclusion": getattr(model, "inclusion_probability_", None)}
+    # Our own `predict` is the product that follows from `coef`, after a check of every cell of X.
+    if hasattr(model, "predict") and getattr(type(model), "predict", None) is not SurvivalModel.predict:
+        parts["risk"] = model.predict(task.X_test.copy()) if is_risk else -model.predict(task.X_test.copy())
+        parts["log_hazard"] = getattr(model, "log_hazard_", coef is not None)
+        if parts["log_hazard"]:
+            parts["train_risk"] = model.predict(task.X.copy())
+    if task.times is not None and hasattr(model, "predict_survival"):
+        parts["survival"] = model.predict_survival(task.X_test.copy(), task.times, **task.test_options)
+    elif task.times is not None and is_risk and coef is None and hasattr(model, "predict_survival_function"):
+        curves = model.predict_survival_function(task.X_test.copy())
+        parts["survival"] = [np.r_[1, one(one.x)][np.searchsorted(one.x, task.times, side="right")] for one in curves]
+    return parts
+
+
+def own_baseline(model: Any) -> Baseline | None:
+    return model.baseline_ if isinstance(model, SurvivalModel) else None
+
+
+def intervals(model: Any) -> Floats | None:
+    """Each column's 95% interval, as (low, high)."""
+    return model.coef_interval() if hasattr(model, "coef_interval") else None
+
+
+def group_chances(model: Any) -> dict[str, dict[str, float]]:
+    """Under a heading, what the model has learned of each group."""
+    headings = {"group_probability_": "Posterior probability", "theta_": "Prior inclusion"}
+    return {
+        heading: dict(zip(model.group_names_, getattr(model, name), strict=True))
+        for name, heading in headings.items()
+        if hasattr(model, name) and hasattr(model, "group_names_")
+    }
+
+
+@dataclass(frozen=True)
+class TuningPath:
+    """The models that one was chosen from. Each has a value of the parameter, a score, and a line that it lies on."""
+
+    parameter: str
+    criterion: str
+    values: Floats
+    scores: Floats
+    lines: list[str]
+    coef: Floats
+    """Columns by models."""
+    chosen: float
+
+
+def tuning_path(model: Any) -> TuningPath | None:
+    if hasattr(model, "ebic_path_"):
+        slabs = [f"v\u2081 = {v1:g}" for v1 in model.v1_path_]
+        return TuningPath(
+            "Spike variance v\u2080", "EBIC", model.v0_path_, model.ebic_path_, slabs, model.coef_path_, model.v0_
+        )
+    if not hasattr(model, "cvpl_path_"):
+        return None
+    name, values, chosen = (
+        ("Spike scale s\u2080", model.s0_grid_, model.s0_)
+        if hasattr(model, "s0_")
+        else ("\u03bb", model.lambdas_, model.lambda_)
+    )
+    return TuningPath(name, _CVPL, values, model.cvpl_path_, [""] * len(values), model.coef_path_, chosen)
+
+
+def iterations(model: Any, task: Task) -> tuple[str, Floats] | None:
+    """An EM's iterates at the widest spike of its narrowest slab, as columns by iterations, and a name for that."""
+    if not hasattr(model, "iteration_path_"):
+        return None
+    v1 = model.v1_path_.min()
+    v0 = model.v0_path_[model.v1_path_ == v1][-1]
+    return f"v\u2080 = {v0:g}", clone(model).set_params(v0=v0, v1=v1).fit(task.X, task.target).iteration_path_

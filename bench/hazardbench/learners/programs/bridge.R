@@ -1,0 +1,70 @@
+# The R side of hazardbench's bridge: Rscript bridge.R FILE FUNCTION FOLDER. See bridge.py for the files.
+local({
+  arguments <- commandArgs(trailingOnly = TRUE)
+  folder <- arguments[3]
+  say <- function(lines, ...) writeLines(enc2utf8(as.character(lines)), file.path(folder, ...), useBytes = TRUE)
+
+  read_value <- function(file) {
+    if (endsWith(file, ".txt")) return(readLines(file, encoding = "UTF-8"))
+    numbers <- readBin(file, "double", file.size(file) / 8)
+    if (endsWith(file, ".flag")) numbers != 0 else numbers
+  }
+  read_folder <- function(name) {
+    files <- list.files(file.path(folder, name), full.names = TRUE)
+    setNames(lapply(files, read_value), tools::file_path_sans_ext(basename(files)))
+  }
+
+  loaded <- warned <- character()
+  note <- function(file) {
+    if (!is.character(file) || startsWith(file, folder) || startsWith(file, tempdir())) return()
+    state <- if (file.exists(file)) tools::md5sum(file) else ""
+    loaded <<- c(loaded, paste(state, normalizePath(file, mustWork = FALSE)))
+  }
+  for (name in c("source", "sys.source")) {
+    suppressMessages(trace(name, bquote(if (!missing(file)) .(note)(file)), print = FALSE, where = baseenv()))
+  }
+
+  fit <- function(method) {
+    offered <- read_folder("in")
+    offered$X <- matrix(offered[["X"]], nrow = length(offered$time), byrow = TRUE)
+    for (name in intersect(c("X_test", "eligible"), names(offered))) {
+      offered[[name]] <- matrix(offered[[name]], ncol = ncol(offered$X), byrow = TRUE)
+    }
+    if (!is.null(offered$group_of)) {
+      offered$groups <- split(offered$groups, factor(offered$group_of, unique(offered$group_of)))
+    }
+    given <- modifyList(offered[names(offered) %in% names(formals(method))], read_folder("params"))
+    set.seed(offered$random_state)
+    used <- system.time(rows <- do.call(arguments[2], given, envir = globalenv()))
+
+    if (!is.list(rows) || is.null(names(rows))) stop("the function must return a named list, such as list(coef = ...)")
+    if (!all(vapply(rows, is.list, TRUE))) rows <- setNames(list(rows), "")
+    for (number in seq_along(rows)) {
+      dir.create(file.path(folder, "out", number), recursive = TRUE)
+      parts <- Filter(Negate(is.null), rows[[number]])
+      parts$extras <- c(seconds = used[["user.self"]] + used[["sys.self"]], unlist(lapply(parts$extras, unname)))
+      say(names(parts$extras), "out", number, "extras.txt")
+      for (name in names(parts)) writeBin(as.double(parts[[name]]), file.path(folder, "out", number, paste0(name, ".f8")))
+    }
+    say(names(rows), "rows.txt")
+  }
+
+  # On standard error, warnings and the call's printed arguments would bury an error's message.
+  tryCatch(withCallingHandlers({
+    source(arguments[1], encoding = "UTF-8")
+    method <- get(arguments[2], envir = globalenv(), mode = "function")
+    if (dir.exists(file.path(folder, "in"))) fit(method) else say(names(formals(method)), "arguments.txt")
+  }, warning = function(warning) {
+    warned <<- union(warned, conditionMessage(warning))
+    invokeRestart("muffleWarning")
+  }), error = function(error) say(conditionMessage(error), "error.txt"))
+
+  # An upgrade replaces a package's DESCRIPTION, or puts one into a library that comes earlier.
+  for (package in loadedNamespaces()) {
+    for (library in unique(c(.libPaths(), dirname(system.file(package = package))))) {
+      note(file.path(library, package, "DESCRIPTION"))
+    }
+  }
+  say(warned, "warnings.txt")
+  say(unique(loaded), "loaded.txt")
+})

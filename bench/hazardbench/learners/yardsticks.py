@@ -1,0 +1,40 @@
+"""The yardsticks: the best that a method could do, and what it must beat."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hazardbench.records import Floats, Indices
+from sparsehazard import Target
+from sparsehazard.estimators.classical import CoxPH
+
+
+def oracle(X: Floats, target: Target, truth: Floats, unpenalized: Indices | None = None) -> dict[str, Any]:
+    return _cox(X, target, np.union1d(np.flatnonzero(truth), () if unpenalized is None else unpenalized))
+
+
+def true_model(X: Floats, target: Target, truth: Floats) -> dict[str, Any]:
+    """Covariates have no true coefficients, and are fitted beside the others."""
+    known = np.nan_to_num(truth)
+    if not (unknown := np.flatnonzero(np.isnan(truth))).size:
+        return {"coef": known}
+    fitted = _cox(X, replace(target, offset=target.offset + X @ known), unknown)
+    return fitted | {"coef": known + fitted["coef"]}
+
+
+def covariates_only(X: Floats, target: Target, unpenalized: Indices | None = None) -> dict[str, Any]:
+    return _cox(X, target, () if unpenalized is None else unpenalized)
+
+
+def empty_model(X: Floats, target: Target) -> dict[str, Any]:
+    return _cox(X, target, ())
+
+
+def _cox(X: Floats, target: Target, columns: Any) -> dict[str, Any]:
+    coef, columns = np.zeros(X.shape[1]), np.array(columns, dtype=np.intp)
+    if not columns.size:
+        return {"coef": coef}
+    model = CoxPH().fit(X[:, columns], target)
+    coef[columns] = model.coef_
+    return {"coef": coef, "converged": model.converged_}

@@ -1,0 +1,56 @@
+"""Which rows a method trains on, tunes on and is tested on. A patient's rows always stay together."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from hazardbench.keys import Spec
+from hazardbench.records import Dataset, Indices, Masks, Replicate, Split
+from hazardbench.streams import Streams
+from sparsehazard import InputError, Target, make_folds
+
+
+class Tuning(Spec):
+    """How training rows are dealt into the folds that all methods tune on."""
+
+    tuning_folds: int = Field(default=10, ge=2)
+    stratify: bool = True
+
+    def deal(self, target: Target, n_folds: int, rng: np.random.Generator) -> Indices:
+        return make_folds(target.event, n_folds, stratify=self.stratify, random_state=rng, patient=target.patient)
+
+    def split(self, data: Dataset, tests: Iterable[Masks], streams: Streams) -> Replicate:
+        """One split for each mask of test rows."""
+        splits = []
+        for number, is_test in enumerate(tests):
+            train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+            try:
+                folds = self.deal(data.target[train], self.tuning_folds, streams.rng(f"folds {number}"))
+            except InputError:  # Too few events to tune on. That fails only the methods that tune.
+                folds = np.zeros(train.size, dtype=np.intp)
+            splits.append(Split(train, test, folds, streams.integer(f"fit {number}")))
+        return Replicate(data, tuple(splits))
+
+
+class Resampling(Tuning):
+    """A subclass is a value of a scenario's `resampling`."""
+
+    def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
+        """The test rows of each split."""
+        raise NotImplementedError
+
+    def replicate(self, data: Dataset, streams: Streams) -> Replicate:
+        return self.split(data, self.tests(data, streams.rng("splits")), streams)
+
+
+class CrossValidation(Resampling):
+    """Each fold is tested once."""
+
+    kind: Literal["within"] = "within"
+    folds: int = Field(default=10, ge=2)
+
+    def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
+        ids = self.deal(data.target, self.folds, rng)
+        return (ids == fold for fold in np.unique(ids))

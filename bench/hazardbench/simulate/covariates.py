@@ -1,0 +1,173 @@
+"""Covariate designs. Each costs time in proportion to the matrix that it returns."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numba import njit
+from pydantic import Field, PositiveInt, model_validator
+from scipy.special import ndtri
+
+from hazardbench.cohort import load_matrix
+from hazardbench.files import Matrix
+from hazardbench.keys import File, Spec
+from hazardbench.records import Floats, Indices
+from hazardbench.simulate.groups import Layout
+from hazardbench.streams import Streams
+
+MAX_FACTORISED_GROUPS = 2000
+
+
+class CovariateDesign(Spec):
+    """A subclass is a `kind` of a scenario's `covariates`."""
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        raise NotImplementedError
+
+    def layout(self) -> Layout:
+        """The groups, or else the blocks, that the columns are correlated in."""
+        return Layout()
+
+    def real_matrix(self) -> Matrix | None:
+        """The matrix that rows are drawn from, which then names the columns."""
+        return None
+
+    def check(self, p: int) -> None:
+        """Raise a ValueError if it cannot make `p` columns."""
+
+
+class Independent(CovariateDesign):
+    kind: Literal["independent"]
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        return rng.standard_normal((n, p))
+
+
+class Autoregressive(CovariateDesign):
+    """Independent blocks, with correlation rho^|i - j| inside each. Without `block` there is one."""
+
+    kind: Literal["ar"]
+    rho: float = Field(gt=-1, lt=1)
+    block: PositiveInt | None = None
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        return _correlate(rng.standard_normal((n, p)), self.rho, self.block or p)
+
+    def layout(self) -> Layout:
+        return Layout(size=self.block)
+
+
+class Grouped(CovariateDesign, Layout):
+    """Correlation `rho` inside each group. `covariance` settles what that means where groups overlap.
+
+    With "factor", a column in k groups loads sqrt(rho / k) on the factor of each, which keeps its variance at 1.
+    The other is correlation rho for each pair that shares a group, with the signs of the eigenvalues dropped.
+    """
+
+    kind: Literal["grouped"]
+    rho: float = Field(ge=0, lt=1)
+    covariance: Literal["factor", "absolute-eigenvalues"] = "factor"
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        if not (self.size or self.ranges):
+            raise ValueError("grouped covariates need size or ranges")
+        return self
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        spans, memberships = self.spans(p), np.zeros(p)
+        for start, stop in spans:
+            memberships[start:stop] += 1
+        X, own = rng.standard_normal((n, p)), np.where(memberships, np.sqrt(1 - self.rho), 1)
+        if self.covariance == "factor":
+            X *= own
+            for start, stop in spans:
+                X[:, start:stop] += rng.standard_normal((n, 1)) * np.sqrt(self.rho / memberships[start:stop])
+        else:
+            edges, mixing = _root(tuple(spans), p, self.rho)
+            shifts = np.add.reduceat(X, edges[:-1], axis=1) @ mixing
+            X *= own
+            X += np.repeat(shifts, np.diff(edges), axis=1)
+        return X
+
+    def layout(self) -> Layout:
+        return self
+
+    def check(self, p: int) -> None:
+        if self.covariance != "factor" and (count := len(self.spans(p))) > MAX_FACTORISED_GROUPS:
+            raise ValueError(
+                f"absolute-eigenvalues takes up to {MAX_FACTORISED_GROUPS:,} groups, and there are "
+                f'{count:,}; use covariance = "factor"'
+            )
+
+
+class Genotypes(CovariateDesign):
+    """Allele counts from two haplotypes, each an AR block of normals cut at the minor allele's frequency."""
+
+    kind: Literal["genotypes"]
+    rho: float = Field(default=0.8, gt=-1, lt=1)
+    block: PositiveInt = 50
+    maf: list[Annotated[float, Field(gt=0, le=0.5)]] = Field(default=[0.05, 0.5], min_length=2, max_length=2)
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        cuts = ndtri(streams.shared.rng("allele frequencies").uniform(min(self.maf), max(self.maf), p))
+        first, second = (_correlate(rng.standard_normal((n, p)), self.rho, self.block) < cuts for _ in range(2))
+        return np.add(first, second, dtype=float)
+
+    def layout(self) -> Layout:
+        return Layout(size=self.block)
+
+
+class Plasmode(CovariateDesign):
+    """Rows of a real matrix, drawn without replacement."""
+
+    kind: Literal["file"]
+    path: File
+    standardize: bool = True
+    genes_in_rows: bool | None = None
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        X = self.real_matrix().X
+        return X[rng.permutation(len(X))[:n], :p]
+
+    def real_matrix(self) -> Matrix:
+        return _read(self, self.path.exists() and self.path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _read(design: Plasmode, changed: int) -> Matrix:
+    matrix = load_matrix(design.path, genes_in_rows=design.genes_in_rows)
+    X = np.array(matrix.X, dtype=float, order="C")
+    if design.standardize:  # This defines the population that rows are drawn from, and sees no outcome.
+        X -= X.mean(axis=0)
+        X /= np.where(np.ptp(X, axis=0), X.std(axis=0), 1)
+    return replace(matrix, X=X)
+
+
+@njit(cache=True)
+def _correlate(Z: Floats, rho: float, block: int) -> Floats:
+    """Turn independent normals into AR(1) blocks, in place."""
+    fresh = np.sqrt(1 - rho * rho)
+    for row in Z:
+        for start in range(0, len(row), block):
+            run = row[start : start + block]
+            last = run[0]  # Kept in a register: reading it back from the row takes three times as long.
+            for j in range(1, len(run)):
+                last = run[j] = rho * last + fresh * run[j]
+    return Z
+
+
+@lru_cache(maxsize=4)
+def _root(spans: tuple[tuple[int, int], ...], p: int, rho: float) -> tuple[Indices, Floats]:
+    """The root of |(1 - rho) I + rho A|, less sqrt(1 - rho) I, where A marks the pairs that share a group.
+
+    A is constant between the groups' edges, so one row for each such segment is enough and not one a column.
+    """
+    starts, stops = np.transpose(spans)
+    edges = np.unique([0, p, *starts, *stops])
+    member = ((starts <= edges[:-1, None]) & (edges[:-1, None] < stops)).astype(float)
+    sizes = np.sqrt(np.outer(np.diff(edges), np.diff(edges)))
+    values, vectors = np.linalg.eigh((member @ member.T > 0) * sizes)
+    gains = np.sqrt(np.abs(1 - rho + rho * values)) - np.sqrt(1 - rho)
+    return edges, (vectors * gains) @ vectors.T / sizes
