@@ -102,6 +102,13 @@ def clinical_columns(table: pd.DataFrame, ids: pd.Series, names: Sequence[str]) 
     return _by_patient(columns, ids).first()
 
 
+def rows_of(table: pd.DataFrame, ids: pd.Series, wanted: pd.Series) -> pd.DataFrame:
+    """The first row of each of the `wanted` patients, under their index."""
+    ids = ids.dropna()
+    rows = pd.Series(ids.index, index=describe(ids)["patient"])
+    return table.loc[rows[~rows.index.duplicated()][wanted]].set_axis(wanted.index)
+
+
 def _by_patient(table: pd.DataFrame, ids: pd.Series) -> DataFrameGroupBy:
     ids = ids.dropna()
     who = describe(ids).set_axis(ids.index).sort_values(["tissue", "key"])

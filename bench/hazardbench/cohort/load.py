@@ -11,10 +11,11 @@ from sksurv.util import Surv
 
 from hazardbench.cohort.columns import find_column
 from hazardbench.cohort.features import count_missing
-from hazardbench.cohort.join import clinical_columns, outcomes, read_sources
+from hazardbench.cohort.join import clinical_columns, outcomes, read_sources, rows_of
 from hazardbench.cohort.leaks import copies_of_outcome
 from hazardbench.cohort.notes import set_aside
 from hazardbench.cohort.pathways import map_pathways
+from hazardbench.cohort.patients import find_patients, refuse_hidden_repeats
 from hazardbench.cohort.samples import describe
 from hazardbench.cohort.spec import CohortSpec
 from hazardbench.errors import UserError
@@ -57,6 +58,7 @@ class Cohort:
 def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
     """Read and join a cohort's files. The clinical `columns` are kept beside the features, not among them."""
     matrix, table, ids = read_sources(spec, [*spec.time, spec.event, *columns])
+    patient = find_column(table, spec.patient) if spec.patient else None
     own = {find_column(table, name) for name in (*spec.time, spec.event)}
     if twice := [name for name in columns if find_column(table, name) in own]:
         raise UserError(f"Column {twice[0]!r} is the outcome, so it cannot also predict it.")
@@ -64,7 +66,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
     n, p = matrix.X.shape
     notes = [f"Read {n:,} samples and {p:,} features from {spec.features.name}.", *matrix.notes]
     if spec.outcome:
-        notes.append(f"Read {len(outcome):,} patients from {spec.outcome.name}, by column {ids.name!r}.")
+        notes.append(f"Read {len(outcome):,} outcomes from {spec.outcome.name}, by column {ids.name!r}.")
 
     who = describe(matrix.samples).assign(blank=count_missing(matrix.X) == p).join(outcome, on="patient")
     who = who.sort_values(["patient", "tissue", "key"])
@@ -75,16 +77,24 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         who = who[~rows]
     if not who["event"].any():
         raise UserError(" ".join([*notes, "No patient with an event is left."]))
+    owners = find_patients(who, rows_of(table, ids, who["patient"]), patient)
+    further = owners.duplicated()
+    by = f", by column {owners.name!r}" if owners.name else ""
+    notes += set_aside(f"further samples of a patient{by}", who["sample"][further])
+    who = who[~further]
     notes.append(f"Joined {len(who):,} patients with {who['event'].sum():,.0f} events.")
 
     X, features, groups = matrix.X[who.index], matrix.features, None
     normal = matrix.X[who_normal]
-    if (copies := copies_of_outcome(X, *who[["time", "event"]].to_numpy(dtype=float).T)).size:
-        notes += set_aside("features that are copies of the time or the event", [features[j] for j in copies])
-        X, normal = np.delete(X, copies, axis=1), np.delete(normal, copies, axis=1)
-        features = tuple(np.delete(features, copies).tolist())
+    copies = copies_of_outcome(X, *who[["time", "event"]].to_numpy(dtype=float).T).tolist()
+    notes += set_aside("features that are copies of the time or the event", [features[j] for j in copies])
+    if unfit := copies + ([features.index(owners.name)] if owners.name in features else []):
+        X, normal = np.delete(X, unfit, axis=1), np.delete(normal, unfit, axis=1)
+        features = tuple(np.delete(features, unfit).tolist())
         if not features:
             raise UserError(" ".join([*notes, "No feature is left."]))
+    if patient is None:
+        refuse_hidden_repeats(who, X)
     if spec.groups:
         groups = map_pathways(spec.groups, features, matrix.aliases)
         mapped = np.unique(np.concatenate(list(groups.values())))
@@ -113,7 +123,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
 _UNUSABLE = {
     "samples of normal or control tissue": lambda who: who["tissue"] >= 10,
     "samples without any value": lambda who: who["blank"],
-    "further samples of a patient": lambda who: who["patient"].duplicated(),
     "samples without a time or an event": lambda who: who["time"].isna() | who["event"].isna(),
     "samples with a negative time": lambda who: who["time"] < 0,
+    "further samples of a patient": lambda who: who["patient"].duplicated(),
 }

@@ -39,6 +39,8 @@ class CohortSpec(Sources):
     time: Annotated[Names, Field(min_length=1)]
     """One column, or several of which the first value present is used."""
     event: str
+    patient: str | None = None
+    """The column of the patients' ids, where a patient has several samples."""
     event_value: Names = ()
     """The values that mean an event, where the coding does not say."""
     groups: Path | None = None

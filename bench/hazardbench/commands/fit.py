@@ -24,6 +24,7 @@ def command(
     outcome: Outcome = None,
     event_value: EventValue = None,
     id_column: Id = None,
+    patient: Annotated[str | None, _column("The patients' ids, where a patient has several samples.")] = None,
     drop: Drop = None,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="A built-in, a row such as lasso.1se, module:name or file.R:name.")
@@ -66,6 +67,7 @@ def command(
         event=event,
         event_value=event_value or (),
         id=id_column,
+        patient=patient,
         drop=drop or (),
         method=method,
         params=dict(map(_parameter, param or ())),
