@@ -1,7 +1,7 @@
 """A cohort's model and the honesty of its pre-validation."""
 
 import tracemalloc
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -11,22 +11,29 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sksurv.util import Surv
 
-from hazardbench.analysis import Design, FitSpec, analyse
-from hazardbench.analysis.accuracy import c_index, log_rank, tertiles
-from hazardbench.analysis.covariates import Covariates, typed
-from hazardbench.analysis.duan2018 import recompute_table4
-from hazardbench.analysis.fitting import prevalidate
-from hazardbench.analysis.follow_up import FollowUp
-from hazardbench.analysis.report import prevalidated_measures
-from hazardbench.cohort import make_preparation
+from hazardbench.analysis import FitSpec, analyse
+from hazardbench.analysis.accuracy import held_out_risk, measured
+from hazardbench.analysis.report import data_notes
+from hazardbench.cohort.covariates import Covariates, typed
 from hazardbench.errors import UserError
+from hazardbench.metrics.measures import log_rank, tertiles
+from hazardbench.papers.duan2018 import recompute_table4
 from small_cohorts import patients, spec_of
-from sparsehazard import CoxLasso, CoxPH
+from sparsehazard import CoxLasso, CoxPH, check_target
+from sparsehazard.likelihood.concordance import estimate_concordance
 
 D = Surv.from_arrays([1, 1, 1, 0, 1, 1, 1, 0, 1, 0, 1, 0], [1, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 8])
 RISK = np.array([2, 1, 0, 1, 1.5, -1, 0.5, 0, -0.5, 1, -2, -1])
 STRATA = {"strata": np.array(list("abbaababaabb"))}
 ENTRY = {"entry": np.array([0, 0, 1, 0, 2, 0, 3, 1, 4, 0, 2, 6.0])}
+
+
+def risks(analysis):
+    return held_out_risk(analysis.replicate, analysis.fits)
+
+
+def measures(analysis):
+    return measured(analysis.replicate, analysis.fits, analysis.covariate_fits)
 
 
 @pytest.mark.parametrize(
@@ -39,14 +46,14 @@ ENTRY = {"entry": np.array([0, 0, 1, 0, 2, 0, 3, 1, 4, 0, 2, 6.0])}
     ],
 )
 def test_c_index_and_its_error_match_r_survival(options, expected):
-    assert astuple(c_index(FollowUp(D, options), RISK)) == pytest.approx(expected, abs=1e-7)
+    assert estimate_concordance(check_target(D, **options), RISK) == pytest.approx(expected, abs=1e-7)
 
 
 def test_log_rank_matches_r_survival():
     groups = np.array([2, 2, 1, 2, 2, 0, 1, 1, 0, 2, 0, 0])
-    assert log_rank(FollowUp(D, {}), groups) == pytest.approx(0.469712512)
-    assert log_rank(FollowUp(D, STRATA), groups) == pytest.approx(0.688534306)
-    assert log_rank(FollowUp(D, STRATA | {"entry": np.zeros(12)}), groups) == pytest.approx(0.688534306)
+    assert log_rank(check_target(D), groups) == pytest.approx(0.469712512)
+    assert log_rank(check_target(D, **STRATA), groups) == pytest.approx(0.688534306)
+    assert log_rank(check_target(D, **STRATA, entry=np.zeros(12)), groups) == pytest.approx(0.688534306)
 
 
 def test_equal_risks_share_a_tertile():
@@ -77,28 +84,28 @@ def test_categories_join_across_case_and_rare_ones_join_the_reference():
 def test_every_option_reaches_the_likelihood(tmp_path):
     rng = np.random.default_rng(1)
     table = patients().assign(w=rng.uniform(0.5, 2, 120), o=rng.normal(size=120), start=rng.uniform(0, 200, 120))
-    design = Design(strata="stage", entry="start", weight="w", offset="o")
-    analysis = analyse(spec_of(tmp_path, table, adjust="age", design=design, params={"lambdas": [0.02]}))
+    columns = {"strata": "stage", "entry": "start", "weight": "w", "offset": "o"}
+    analysis = analyse(spec_of(tmp_path, table, adjust="age", **columns, params={"lambdas": [0.02]}))
     table = table[table["start"] < table["time"]]
     X, y = table.filter(regex="^G").assign(age=table["age"]), Surv.from_dataframe("event", "time", table)
     rows = {"strata": table["stage"], "offset": table["o"]}
     direct = CoxLasso(lambdas=[0.02], unpenalized=["age"]).fit(X, y, table["w"], entry=table["start"], **rows)
-    assert analysis.trained.estimator.coef_ == pytest.approx(direct.coef_, abs=1e-3)
+    assert analysis.trained.fitted.parts.coef == pytest.approx(direct.coef_, abs=1e-3)
 
     model, cohort = analysis.trained.model, analysis.cohort
-    risk = model.risk(cohort.X[:, analysis.trained.used], cohort.clinical)
-    survival = model.survival(risk, np.array([300, 900]), analysis.follow_up.options["strata"])
+    risk = model.risk(X[model.features].to_numpy(), cohort.clinical)
+    survival = model.survival(risk, np.array([300, 900]), analysis.replicate.data.target.strata)
     assert survival == pytest.approx(direct.predict_survival(X, [300, 900], **rows), abs=1e-3)
     assert any("enter at or after" in note for note in cohort.notes)
-    assert "not defined" not in prevalidated_measures(analysis).values()
+    assert "not defined" not in measures(analysis).values()
 
 
 def test_the_covariates_alone_are_judged_on_the_same_folds(tmp_path):
     table = patients()
-    held_out = analyse(spec_of(tmp_path, table, adjust="age")).prevalidation
-    first, y = held_out.folds == 0, Surv.from_dataframe("event", "time", table)
+    analysis, y = analyse(spec_of(tmp_path, table, adjust="age")), Surv.from_dataframe("event", "time", table)
+    first = np.isin(np.arange(120), analysis.replicate.splits[0].test)
     cox = CoxPH().fit(table.loc[~first, ["age"]], y[~first])
-    assert held_out.clinical_risk[first] == pytest.approx(cox.predict(table.loc[first, ["age"]]))
+    assert analysis.covariate_fits[0].risk == pytest.approx(cox.predict(table.loc[first, ["age"]]))
 
 
 @pytest.mark.parametrize("method", ["lasso", "survemvs"])
@@ -106,37 +113,24 @@ def test_nothing_of_a_held_out_patient_shapes_the_risks_of_its_fold(tmp_path, me
     table = patients(p=40).astype({"age": float})
     table.loc[::7, ["age", "G0"]] = np.nan
     options = {"method": method, "adjust": ["age", "stage"], "prepare": ["variation", "rank", "screen:0.2"]}
-    before = analyse(spec_of(tmp_path, table, **options)).prevalidation
-    same_fold = before.folds == before.folds[1]
+    analysis = analyse(spec_of(tmp_path, table, **options))
+    before, same_fold = risks(analysis), np.isin(np.arange(120), analysis.replicate.splits[0].test)
+    changed = same_fold.argmax()
     table.loc[same_fold, "time"] = 1
-    table.loc[1, ["age", "G0", "G1"]] = 1000
-    after = analyse(spec_of(tmp_path, table, **options)).prevalidation
-    same_fold[1] = False
-    assert np.ptp(before.risk[same_fold]) > 0
-    assert np.array_equal(before.risk[same_fold], after.risk[same_fold])
-    assert not np.allclose(before.risk[~same_fold], after.risk[~same_fold])
+    table.loc[changed, ["age", "G0", "G1"]] = 1000
+    after = risks(analyse(spec_of(tmp_path, table, **options)))
+    same_fold[changed] = False
+    assert np.ptp(before[same_fold]) > 0
+    assert np.array_equal(before[same_fold], after[same_fold])
+    assert not np.allclose(before[~same_fold], after[~same_fold])
 
 
 def test_shifting_a_column_changes_no_prevalidated_measure(tmp_path):
     table = patients()
     shifted = table.assign(G0=table["G0"] + 1000, age=table["age"] - 500)
     one, other = (analyse(spec_of(tmp_path, t, adjust="age", prepare="screen:0.2")) for t in (table, shifted))
-    assert prevalidated_measures(one) == prevalidated_measures(other)
-    assert one.prevalidation.risk == pytest.approx(other.prevalidation.risk, abs=1e-6)
-
-
-def test_permuted_outcomes_score_chance_unless_screening_leaks(tmp_path):
-    analysis = analyse(spec_of(tmp_path, patients(n=80, p=300), prepare="screen:top=8"))
-    rng, scores = np.random.default_rng(0), []
-    for _ in range(20):
-        honest = replace(analysis.cohort, y=rng.permutation(analysis.cohort.y))
-        screened = make_preparation(honest).fit_transform(honest.X, honest.y)
-        leaky = replace(honest, X=screened, features=honest.features[:8], prepare=())
-        follow_up = FollowUp(honest.y, {})
-        risks = [prevalidate(analysis.spec, analysis.choice, c, follow_up).risk for c in (honest, leaky)]
-        scores.append([c_index(follow_up, risk).value for risk in risks])
-    honest_z, leaky_z = (np.mean(scores, axis=0) - 0.5) / (np.std(scores, axis=0, ddof=1) / np.sqrt(20))
-    assert honest_z < 3 < leaky_z
+    assert measures(one) == measures(other)
+    assert risks(one) == pytest.approx(risks(other), abs=1e-6)
 
 
 def test_genotypes_are_screened_without_becoming_floats(tmp_path):
@@ -152,43 +146,46 @@ def test_genotypes_are_screened_without_becoming_floats(tmp_path):
     analysis = analyse(small.model_copy(update={"features": tmp_path / "g.bed"}))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 7 in analysis.trained.used
+    assert analysis.cohort.features[7] in analysis.trained.model.features
     assert peak < 5 * n * p  # The genotypes with one float32 copy would take this much.
 
 
 def test_a_time_of_zero_is_set_aside_for_weibull_alone(tmp_path):
     table = patients()
     table.loc[0, ["time", "event"]] = 0, 1
-    assert len(analyse(spec_of(tmp_path, table, folds=0)).cohort.y) == 120
-    cohort = analyse(spec_of(tmp_path, table, folds=0, method="survemvs")).cohort
-    assert len(cohort.y) == 119 and "a time of 0" in cohort.notes[-1]
+    assert "a time of 0" not in str(data_notes(analyse(spec_of(tmp_path, table, folds=0))))
+    analysis = analyse(spec_of(tmp_path, table, method="survemvs"))
+    assert "a time of 0" in data_notes(analysis)[-1] and np.isfinite(risks(analysis)).all()
+    without = analyse(spec_of(tmp_path, table[1:], method="survemvs", folds=0))
+    assert analysis.trained.model.coef == pytest.approx(without.trained.model.coef)
 
 
 def test_a_weibull_stratum_without_events_has_no_curve(tmp_path):
     table = patients()
     table.loc[table["event"].argmin(), "stage"] = "IV"
-    spec = spec_of(tmp_path, table, folds=0, method="survemvs", design=Design(strata="stage"))
+    spec = spec_of(tmp_path, table, folds=0, method="survemvs", strata="stage")
     survival = analyse(spec).trained.model.survival(np.zeros(2), np.array([100]), np.array(["i", "iv"]))
     assert 0 < survival[0, 0] < 1 and np.isnan(survival[1, 0])
 
 
 def test_four_events_give_four_folds(tmp_path):
     table = patients(n=60).assign(event=[1] * 4 + [0] * 56)
-    held_out = analyse(spec_of(tmp_path, table, folds=10)).prevalidation
-    assert held_out.folds.max() == 3 and np.isfinite(held_out.cvpl_gain)
+    analysis = analyse(spec_of(tmp_path, table, folds=10))
+    assert len(analysis.fits) == 4 and np.isfinite(float(measures(analysis)["CVPL gain over no variable"]))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"method": "laso"}, "did you mean 'lasso'"),
-        ({"method": "forest"}, "in a study only"),
+        ({"method": "oracle"}, "only a simulation"),
+        ({"method": "forest", "strata": "stage"}, "method 'forest': the data have strata"),
         ({"params": {"rul": 1}}, "did you mean 'rule'"),
         ({"params": {"unpenalized": [0]}}, "with --adjust"),
         ({"adjust": "dose"}, "Column 'dose', sample P000: the value is infinite"),
         ({"adjust": "TIME"}, "is the outcome"),
         ({"categorical": "row"}, "120 categories"),
-        ({"design": Design(weight="stage")}, "Column 'stage', sample P000: 'I+' is not a plain number"),
+        ({"weight": "stage"}, "Column 'stage', sample P000: 'I+' is not a plain number"),
     ],
 )
 def test_mistakes_are_named(tmp_path, options, message):
@@ -214,7 +211,7 @@ def test_tuning_repeats_the_screen_and_so_finds_little_in_noise(tmp_path, method
     table, rng, sizes = patients(n=150, p=400), np.random.default_rng(0), []
     for _ in range(5):
         table[["time", "event"]] = table[["time", "event"]].to_numpy()[rng.permutation(150)]
-        trained = analyse(spec_of(tmp_path, table, prepare="screen:top=15", method=method, folds=0)).trained
-        assert trained.passed.size == 15 < trained.kept.size
-        sizes.append(trained.estimator.selected_.sum())
+        fitted = analyse(spec_of(tmp_path, table, prepare="screen:top=15", method=method, folds=0)).trained.fitted
+        assert fitted.task.passed.size == 15 < fitted.task.columns.size
+        sizes.append(fitted.parts.selected.sum())
     assert np.median(sizes) < 5  # tuned on the screened columns, it keeps nearly all

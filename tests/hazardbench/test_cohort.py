@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hazardbench.cohort import CohortSpec, Preparation, load_cohort, load_matrix, make_preparation
+from hazardbench.cohort import CohortSpec, load_cohort, load_matrix
+from hazardbench.cohort.preparation import Preparation
 from hazardbench.errors import UserError
+from hazardbench.records import Dataset
 from small_cohorts import patients, write_pair
 
 
@@ -138,13 +140,19 @@ def test_a_matrix_without_an_outcome(tmp_path):
     assert load_matrix(tmp_path / "x.csv", genes_in_rows=False).features == ("a", "b", "c")
 
 
+def learned(X, steps, **fields):
+    preparation = Preparation(Dataset(X, None, prepare=steps, **fields))
+    preparation.fit_transform(X, None, None, None)
+    return preparation
+
+
 def test_steps_run_in_order_and_learn_from_training_rows_alone():
     train = np.array([[1, 15, 63], [2, np.nan, 0], [0, 255, 0.0]])
-    steps = Preparation(("expression:5", "zeros:maximum=0.5", "log")).fit(train, None)
-    assert steps.kept_.tolist() == [1]
+    steps = learned(train, ("expression:5", "zeros:maximum=0.5", "log"))
+    assert steps.kept.tolist() == [1]
     assert steps.transform(np.array([[9, np.nan, 9], [9, 3, 9]])).tolist() == [[6], [2]]
     with pytest.raises(UserError, match="expression leaves no feature"):
-        Preparation(("expression:1000",)).fit(train, None)
+        learned(train, ("expression:1000",))
 
 
 def test_the_fold_change_filter_gets_the_normal_samples_columns(load):
@@ -152,7 +160,7 @@ def test_the_fold_change_filter_gets_the_normal_samples_columns(load):
     rows = "low,1,1,1,1,1,1,1,1/up,400,410,390,400,50,52,48,50/a" + ",30" * 8 + "/b" + ",20" * 8
     clinical = "id,time,event/" + "/".join(f"TCGA-AA-000{i},{i + 1},1" for i in range(4))
     cohort = load(f"gene,{header}/{rows}", clinical, prepare=["expression", "fold-change"])
-    assert make_preparation(cohort).fit(cohort.X, cohort.y).kept_.tolist() == [1]
+    assert learned(cohort.X, cohort.prepare, normal=cohort.normal).kept.tolist() == [1]
 
 
 @pytest.mark.parametrize(
@@ -215,7 +223,7 @@ def test_a_header_may_begin_like_a_comment(load, genes):
 def test_a_steps_error_names_the_gene(load, step):
     cohort = load("id,time,event,A,MYC/a,1,1,1,-5/b,2,0,2,3", prepare=step)
     with pytest.raises(ValueError, match="'MYC'"):
-        make_preparation(cohort).fit(cohort.X, cohort.y)
+        learned(cohort.X, cohort.prepare, features=cohort.features)
 
 
 def test_sheets_with_the_same_columns_are_ambiguous(tmp_path):

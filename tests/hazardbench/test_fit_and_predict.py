@@ -13,10 +13,10 @@ import pytest
 from sksurv.util import Surv
 
 from hazardbench.analysis import FitSpec, analyse, predict, read_model
-from hazardbench.analysis.training import METHODS
 from hazardbench.cli import main
 from hazardbench.cohort import CohortSpec, Sources, load_cohort
 from hazardbench.errors import UserError
+from hazardbench.learners import BUILTINS
 from small_cohorts import patients, spec_of, write_pair
 from sparsehazard import CoxLasso
 from sparsehazard.estimators.base import SurvivalModel
@@ -68,14 +68,14 @@ def test_the_examples_of_the_docs(run, tmp_path):
     assert namespace["scores"].shape == (120, 3)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name, one in BUILTINS.items() if one.target.startswith("sparsehazard:")])
 def test_every_method_is_stored_without_loss(tmp_path, method):
     (tmp_path / "sets.gmt").write_text("A\t\tG0\tG2\nB\t\tG1\tG2\n")
     spec = spec_of(tmp_path, patients(p=6), method=method, groups=tmp_path / "sets.gmt", adjust="age", folds=0)
     analysis = analyse(spec)
     (tmp_path / "model.json").write_text(analysis.trained.model.model_dump_json())
     table = predict(read_model(tmp_path), spec, [400]).table
-    X, estimator = np.c_[analysis.cohort.X, analysis.cohort.clinical], analysis.trained.estimator
+    X, estimator = np.c_[analysis.cohort.X, analysis.cohort.clinical], analysis.trained.fitted.estimator
     assert table["risk"].to_numpy() == pytest.approx(estimator.predict(X))
     expected = SurvivalModel.predict_survival(estimator, X, [400])  # Cox BMA's own averages over its draws.
     assert table["survival_400"].to_numpy() == pytest.approx(expected[:, 0])
@@ -152,7 +152,7 @@ def data():
 
 def test_the_four_exports_of_r_give_identical_coefficients(data):
     specs = [FitSpec(features=f, time="OS", event="status", folds=0) for f in data.glob("formats/r/ov_write_*")]
-    estimators = [analyse(spec).trained.estimator for spec in specs]
+    estimators = [analyse(spec).trained.fitted.estimator for spec in specs]
     assert len(estimators) == 4 and estimators[0].coef_path_.any()
     assert all(np.array_equal(one.coef_path_, estimators[0].coef_path_) for one in estimators)
 

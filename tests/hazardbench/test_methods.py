@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hazardbench.methods import BUILTINS, Method, fit_split, method_keys, resolve
-from hazardbench.methods.coxnet import coxnet
-from hazardbench.methods.probing import probe
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
 from hazardbench import plugins
 from hazardbench.errors import UserError
+from hazardbench.evaluation.pipeline import Fitter
+from hazardbench.evaluation.probing import probe
+from hazardbench.learners import BUILTINS, adapt, method_keys, resolve
+from hazardbench.learners.coxnet import coxnet
 from hazardbench.metrics import find_metric
-from hazardbench.records import Prepared
 from hazardbench.scenarios import make_replicate
 from hazardbench.study import MethodSpec, load_study
 from small_studies import SCENARIO, methods, write_study
@@ -31,9 +31,8 @@ def data(tmp_path):
 
 
 def fit(method, data, curves=False, folder=None):
-    if isinstance(method, MethodSpec):
-        method = resolve(method, folder)
-    return fit_split(method if isinstance(method, Method) else Method(method), data, data.splits[0], 1, curves)
+    learner = resolve(method, folder) if isinstance(method, MethodSpec) else adapt(method)
+    return Fitter(data.data, curves).fit(learner, data.splits[0])
 
 
 def spec(use, **fields):
@@ -62,7 +61,7 @@ def test_attributes_are_recorded_and_groups_can_be_withheld(data, tmp_path):
     direct = GroupSpikeSlabCox(s0=0.05, cv=None).fit(data.X[split.train], data.y[split.train])
     method = spec("gsslasso", params={"s0": 0.05, "groups": False, "cv": False}, record=["s0", "prior_scale[5]"])
     extras = fit(method, data, folder=tmp_path)[""].extras
-    assert extras == pytest.approx({"s0": 0.05, "prior_scale[5]": direct.prior_scale_[4]})
+    assert extras == pytest.approx({"seconds": extras["seconds"], "s0": 0.05, "prior_scale[5]": direct.prior_scale_[4]})
 
 
 def test_coefficients_alone_give_centred_risks_and_the_cox_curves(data):
@@ -110,9 +109,9 @@ def test_groups_follow_the_columns_that_a_preparation_keeps(data):
         assert list(unpenalized) == [1]
         return {"coef": [1, 2]}
 
-    kept = np.array([5, 7])
-    prepared = Prepared(data.X[:60, kept], data.X[60:, kept], kept)
-    result = fit(method, replace(data, prepare=lambda split, tuning: prepared, unpenalized=(7,)))[""]
+    X = np.zeros((100, 8))
+    X[:, 5] = 20
+    result = fit(method, replace(data, data=replace(data.data, X=X, prepare=("expression",), unpenalized=(7,))))[""]
     assert list(result.coef) == [0, 0, 0, 0, 0, 1, 0, 2] and list(np.flatnonzero(result.selected)) == [5]
 
 
@@ -176,7 +175,7 @@ def test_any_file_that_can_be_loaded_is_covered_by_its_key(tmp_path, file):
 
     (tmp_path / "subfolder").mkdir()
     assert key(1) != key(2)
-    assert resolve(spec(f"{file}:f"), tmp_path).call() == find_metric(f"{file}:f").function() == 2
+    assert resolve(spec(f"{file}:f"), tmp_path).function() == find_metric(f"{file}:f", tmp_path).function() == 2
 
 
 def test_a_file_named_like_a_module_of_python_is_refused(tmp_path):

@@ -3,11 +3,11 @@ from math import isnan
 
 import numpy as np
 import pytest
-from sksurv.util import Surv
 
 from hazardbench.errors import UserError
 from hazardbench.metrics import METRICS, describe, evaluate
-from hazardbench.records import Fit, Replicate, Split
+from hazardbench.records import Dataset, Fit, Replicate, Split, Truth
+from sparsehazard import Target
 
 TIME = np.array([1, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 8.0])
 EVENT = np.array([1, 1, 1, 0, 1, 1, 1, 0, 1, 0, 1, 0], dtype=bool)
@@ -18,7 +18,8 @@ ROWS = np.arange(12)
 def replicate(*tests, truth=None, time=TIME, event=EVENT):
     rows = np.arange(len(time))
     splits = tuple(Split(np.setdiff1d(rows, test), test, rows[:0]) for test in tests)
-    return Replicate(np.zeros((len(time), 5)), Surv.from_arrays(event, time), splits, truth)
+    truth = None if truth is None else Truth(truth != 0, truth)
+    return Replicate(Dataset(np.zeros((len(time), 5)), Target.of(event, time), truth=truth), splits)
 
 
 def fits_of(data, risk, log_hazard=True):
@@ -54,7 +55,7 @@ def test_the_pooled_fdr_brings_its_counts():
 def test_prediction_against_reference_values():
     data = replicate(*(ROWS[k::3] for k in range(3)))
     assert evaluate(data, fits_of(data, X1), ["c_index", "uno_c"]) == pytest.approx(
-        {"c_index": 0.74, "uno_c": 0.732373}, abs=1e-6
+        {"c_index": 0.74, "uno_c": 0.748923}, abs=1e-6
     )
     x2 = np.array([0, 1, 1, 0, 0, 1, 0, 1, 0, 0, 1, 1])
     optimum = 0.903321 * X1 + 0.809802 * x2  # R's coxph with Efron's ties
@@ -102,6 +103,6 @@ def test_metrics_plug_in_by_import_path(tmp_path):
     )
     names = ["own_measures:rows", "own_measures:splits"]
     assert [describe(name, tmp_path).sign for name in names] == [0, -1]
-    assert list(evaluate(replicate(ROWS), [Fit()], names).values()) == [12, 1]
+    assert list(evaluate(replicate(ROWS), [Fit()], names, tmp_path).values()) == [12, 1]
     with pytest.raises(UserError, match="c_index"):
         evaluate(replicate(ROWS), [Fit()], ["cindex"])

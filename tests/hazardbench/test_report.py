@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from hazardbench.gate import check
-from hazardbench.methods import BUILTINS, row_name
+from hazardbench.learners import BUILTINS
 from hazardbench.metrics import METRICS
+from hazardbench.records import row_name
 from hazardbench.report import write_report
 from hazardbench.report.findings import Findings
 from hazardbench.report.metric_figures import scatter

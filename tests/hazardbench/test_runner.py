@@ -15,8 +15,8 @@ import pytest
 
 from hazardbench.cli import main
 from hazardbench.errors import UserError
+from hazardbench.evaluation.stopwatch import Stopwatch
 from hazardbench.runner import run_study
-from hazardbench.runner.stopwatch import Stopwatch
 from hazardbench.scenarios import make_replicate
 from hazardbench.store import locked, read_results
 from small_studies import HAZARDBENCH, SCENARIO, assert_same_results, methods, untimed, write_study

@@ -1,15 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from hazardbench.errors import UserError
-from hazardbench.methods import Method, fit_split
+from hazardbench.evaluation.pipeline import Fitter
+from hazardbench.learners import adapt
 from hazardbench.scenarios import make_replicate, survey
 from hazardbench.scenarios.export import export
 from hazardbench.study import Generated, Simulation, Validation
 from small_studies import SCENARIO, methods, write_study
-from sparsehazard import CoxLasso, CoxPH, concordance
+from sparsehazard import CoxPH, concordance
+from sparsehazard.preprocessing import CoxScreen
 
 RANGES = [[1, 4], [3, 8], [8, 10]]  # Columns 11 and 12 are in no group.
 MEMBER = np.array([[first <= column <= last for first, last in RANGES] for column in range(1, 13)], dtype=float)
@@ -109,7 +113,6 @@ def test_streams_follow_content_seed_and_replicate_but_no_label():
 
 
 def test_draws_stay_the_same_from_release_to_release(tmp_path):
-    """Stored results are not keyed by the simulator's code, so a change here would mix two kinds of data."""
     data = make_replicate(write_study(tmp_path, SCENARIO + methods("lasso")).scenarios[0], 1, 1)
     assert [data.X.sum(), data.y["time"].sum(), data.splits[0].folds @ np.arange(60)] == pytest.approx(
         [89.10831, 71.946605, 8323.0]
@@ -154,7 +157,7 @@ def cohort(path, **fields):
 def test_a_cohort_tests_each_row_once_and_maps_fits_back(table):
     data = make_replicate(cohort(table[0]), 1, 1)
     assert sorted(np.concatenate([split.test for split in data.splits])) == list(range(120))
-    fit = fit_split(Method(CoxPH), data, data.splits[0], seed=1, curves=False)[""]
+    fit = Fitter(data.data).fit(adapt(CoxPH), data.splits[0])[""]
     assert fit.coef.shape == (300,) and fit.selected.sum() == 5 and fit.coef[0] > 0.5
     centred = data.X[data.splits[0].test] - data.X[data.splits[0].train].mean(axis=0)
     np.testing.assert_allclose(fit.risk, centred @ fit.coef, atol=1e-6)
@@ -163,11 +166,11 @@ def test_a_cohort_tests_each_row_once_and_maps_fits_back(table):
 def test_screening_inside_the_splits_finds_nothing_in_permuted_outcomes(table):
     def c_index(number, leak):
         data = make_replicate(cohort(table[0], permute=True), 1, number)
+        seen = data.data
         if leak:
-            everyone = np.arange(len(data.X))
-            kept = data.prepare(type(data.splits[0])(everyone, everyone, everyone), None).columns
-            data = type(data)(data.X[:, kept], data.y, data.splits)
-        risks = [fit_split(Method(CoxPH), data, split, 1, False)[""].risk for split in data.splits]
+            kept = CoxScreen(top=5).fit(data.X, data.y).support_
+            seen = replace(seen, X=data.X[:, kept], features=None, prepare=None)
+        risks = [Fitter(seen).fit(adapt(CoxPH), split)[""].risk for split in data.splits]
         return concordance(data.y[np.concatenate([s.test for s in data.splits])], np.concatenate(risks))
 
     def errors_above_chance(leak):
@@ -206,15 +209,3 @@ def test_a_generator_is_seeded_and_checked(tmp_path):
     assert not np.array_equal(made([0, 1]).X, made([0, 1], 2).X)
     with pytest.raises(UserError, match="120 events, each true or false"):
         made([1, 2])
-
-
-def test_a_studys_tuning_repeats_the_screen(table):
-    def size(number, method):
-        data = make_replicate(cohort(table[0], permute=True), 1, number)
-        return fit_split(Method(method), data, data.splits[0], 1, False)[""].selected.sum()
-
-    def unaware(X, y, cv):
-        return CoxLasso(cv=cv).fit(X, y)
-
-    honest, leaky = (sum(size(number, method) for number in range(1, 9)) for method in (CoxLasso, unaware))
-    assert honest < leaky / 2

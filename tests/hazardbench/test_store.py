@@ -49,8 +49,8 @@ def test_format_1_opens(folder):
 
 def test_a_newer_format_is_refused(folder):
     with closing(sqlite3.connect(folder / "results.sqlite")) as link:
-        link.execute("PRAGMA user_version = 2")
-    with pytest.raises(UserError, match="has format 2"):
+        link.execute("PRAGMA user_version = 3")
+    with pytest.raises(UserError, match="has format 3"):
         read_results(folder)
 
 

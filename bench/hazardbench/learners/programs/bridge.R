@@ -15,9 +15,10 @@ local({
   }
 
   loaded <- warned <- character()
+  md5sum <- tools::md5sum
   note <- function(file) {
     if (!is.character(file) || startsWith(file, folder) || startsWith(file, tempdir())) return()
-    state <- if (file.exists(file)) tools::md5sum(file) else ""
+    state <- if (file.exists(file)) md5sum(file) else ""
     loaded <<- c(loaded, paste(state, normalizePath(file, mustWork = FALSE)))
   }
   for (name in c("source", "sys.source")) {
