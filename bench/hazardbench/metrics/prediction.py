@@ -51,6 +51,12 @@ def c_index(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     return _value(on_test_rows(replicate, fits, estimate_concordance))
 
 
+@metric("higher", "C within folds", bounds=SHARE, default=False)
+def c_within(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Harrell's concordance within each split's test rows, averaged over the splits."""
+    return _value(on_test_rows(replicate, fits, estimate_concordance, pooled=False))
+
+
 @metric("higher", "Test PL", headline=6)
 def test_pl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     """Log partial likelihood of the test rows."""
