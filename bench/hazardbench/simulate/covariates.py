@@ -58,6 +58,17 @@ class Autoregressive(CovariateDesign):
         return Layout(size=self.block)
 
 
+class Exchangeable(CovariateDesign):
+    """Compound symmetry: correlation `rho` between any two columns."""
+
+    kind: Literal["exchangeable"]
+    rho: float = Field(ge=0, lt=1)
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        normals = rng.standard_normal((n, p + 1))
+        return np.sqrt(1 - self.rho) * normals[:, 1:] + np.sqrt(self.rho) * normals[:, :1]
+
+
 class Grouped(CovariateDesign, Layout):
     """Correlation `rho` inside each group. `covariance` settles what that means where groups overlap.
 
