@@ -54,3 +54,19 @@ class CrossValidation(Resampling):
     def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
         ids = self.deal(data.target, self.folds, rng)
         return (ids == fold for fold in np.unique(ids))
+
+
+class HoldOut(Resampling):
+    """One split, which tests a `share` of the patients."""
+
+    kind: Literal["hold-out"] = "hold-out"
+    share: float = Field(default=0.25, gt=0, lt=1)
+
+    def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
+        target = data.target
+        whose = np.arange(len(target)) if target.patient is None else np.unique(target.patient, return_inverse=True)[1]
+        has_event = np.bincount(whose, target.event) > 0
+        is_tested = np.zeros(has_event.size, dtype=bool)
+        for alike in (has_event, ~has_event) if self.stratify else (~is_tested,):
+            is_tested[rng.choice(np.flatnonzero(alike), round(self.share * alike.sum()), replace=False)] = True
+        return [is_tested[whose]]
