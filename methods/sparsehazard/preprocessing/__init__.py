@@ -11,6 +11,7 @@ from sparsehazard.preprocessing.filters import (
     VariationFilter,
     ZeroShareFilter,
 )
+from sparsehazard.preprocessing.robust import Winsorizer
 from sparsehazard.preprocessing.step import MISSING_GENOTYPE
 from sparsehazard.preprocessing.transforms import LogTransform, MeanImputer, RankTransform
 
@@ -24,5 +25,6 @@ __all__ = [
     "MeanImputer",
     "RankTransform",
     "VariationFilter",
+    "Winsorizer",
     "ZeroShareFilter",
 ]

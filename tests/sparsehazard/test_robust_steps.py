@@ -1,0 +1,45 @@
+"""The steps that take the weight off outlying values."""
+
+import numpy as np
+import pytest
+
+from cox_cases import simulated
+from sparsehazard import CoxLasso
+from sparsehazard.preprocessing import MISSING_GENOTYPE, Winsorizer
+
+RNG = np.random.default_rng(0)
+SHAPE = (400, 50)
+WELL_BEHAVED = {
+    "normal": RNG.normal(size=SHAPE),
+    "log counts": np.log2(1 + RNG.negative_binomial(0.3, 0.05, SHAPE)),
+    "mostly unexpressed": (RNG.random(SHAPE) < 0.08) * RNG.uniform(1, 8, SHAPE),
+    "mutations": (RNG.random(SHAPE) < np.geomspace(0.002, 0.9, 50)).astype(float),
+    "genotypes": RNG.binomial(2, np.geomspace(0.005, 0.5, 50), SHAPE).astype(np.int8),
+    "copy numbers": RNG.choice([-2, -1, 0, 1, 2], SHAPE, p=[0.003, 0.05, 0.9, 0.04, 0.007]),
+    "ages": RNG.normal(62, 11, SHAPE).round(),
+}
+
+
+@pytest.mark.parametrize("kind", WELL_BEHAVED)
+def test_the_winsorizer_leaves_well_behaved_values(kind):
+    X = WELL_BEHAVED[kind]
+    assert np.mean(Winsorizer().fit_transform(X) != X) < 1e-4
+
+
+def test_the_winsorizer_clips_training_and_new_values_and_keeps_the_missing():
+    X = np.array([[1, 2, 3, 4, 7000, np.nan], [0, 0, 0, 0, 1, 7000], [np.nan] * 6, [5] * 6]).T
+    step = Winsorizer().fit(X)
+    np.testing.assert_array_equal([step.low_, step.high_], [[-3, -3, 0, 5], [9, 3, 0, 5]])
+    np.testing.assert_array_equal(step.transform(X)[4:, 0], [9, np.nan])
+    np.testing.assert_array_equal(step.transform([[-1e9, 1e9, np.nan, 6]]), [[-3, 3, np.nan, 5]])
+    calls = np.array([[0], [1], [0], [MISSING_GENOTYPE]], dtype=np.int8)
+    np.testing.assert_array_equal(Winsorizer().fit_transform(calls)[:, 0], [0, 1, 0, np.nan])
+
+
+def test_after_the_winsorizer_one_value_does_not_decide_the_lasso():
+    X, y = simulated(0, n=200)
+    clean = CoxLasso().fit(X, y)
+    X[y["time"].argmax(), 0] = 7000
+    assert CoxLasso().fit(X, y).cvpl_ < clean.cvpl_ - 20
+    model = CoxLasso().fit(Winsorizer().fit_transform(X), y)
+    assert model.coef_[0] > 0.5 * clean.coef_[0]
