@@ -29,9 +29,9 @@ def test_the_winsorizer_leaves_well_behaved_values(kind):
 def test_the_winsorizer_clips_training_and_new_values_and_keeps_the_missing():
     X = np.array([[1, 2, 3, 4, 7000, np.nan], [0, 0, 0, 0, 1, 7000], [np.nan] * 6, [5] * 6]).T
     step = Winsorizer().fit(X)
-    np.testing.assert_array_equal([step.low_, step.high_], [[-3, -3, 0, 5], [9, 3, 0, 5]])
-    np.testing.assert_array_equal(step.transform(X)[4:, 0], [9, np.nan])
-    np.testing.assert_array_equal(step.transform([[-1e9, 1e9, np.nan, 6]]), [[-3, 3, np.nan, 5]])
+    np.testing.assert_array_equal([step.low_, step.high_], [[-3, -3, 0, 5], [4, 1, 0, 5]])
+    np.testing.assert_array_equal(step.transform(X)[4:, 0], [4, np.nan])
+    np.testing.assert_array_equal(step.transform([[-1e9, 1e9, np.nan, 6]]), [[-3, 1, np.nan, 5]])
     calls = np.array([[0], [1], [0], [MISSING_GENOTYPE]], dtype=np.int8)
     np.testing.assert_array_equal(Winsorizer().fit_transform(calls)[:, 0], [0, 1, 0, np.nan])
 

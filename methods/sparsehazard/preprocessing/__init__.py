@@ -11,9 +11,9 @@ from sparsehazard.preprocessing.filters import (
     VariationFilter,
     ZeroShareFilter,
 )
-from sparsehazard.preprocessing.robust import Winsorizer
+from sparsehazard.preprocessing.robust import QuantileScores, Winsorizer
 from sparsehazard.preprocessing.step import MISSING_GENOTYPE
-from sparsehazard.preprocessing.transforms import LogTransform, MeanImputer, RankTransform
+from sparsehazard.preprocessing.transforms import LogTransform, MeanImputer, RankTransform, ValueTransform
 
 __all__ = [
     "MISSING_GENOTYPE",
@@ -23,7 +23,9 @@ __all__ = [
     "FoldChangeFilter",
     "LogTransform",
     "MeanImputer",
+    "QuantileScores",
     "RankTransform",
+    "ValueTransform",
     "VariationFilter",
     "Winsorizer",
     "ZeroShareFilter",

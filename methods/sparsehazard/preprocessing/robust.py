@@ -1,13 +1,21 @@
 """Steps that take the weight off outlying values, in the training rows and in new ones."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from sparsehazard.kernels.arrays import Floats, Indices, Matrix
-from sparsehazard.preprocessing.step import by_column
+from sparsehazard.preprocessing.step import by_column, read_columns
 from sparsehazard.preprocessing.transforms import ValueTransform
 
 BULK, REACH = 0.9, 3.0
 """A fence lies REACH times as far from the median as the share BULK of the values do: 4.9 sd for normal ones."""
+
+NORMAL_SCORES = np.linspace(-2.5, 2.5, 11)
+SHARES = np.r_[0, ndtr(NORMAL_SCORES[1:-1]), 1]
+RANK_SCORES = (SHARES - 0.5) * np.sqrt(12)
+"""The quantiles that serve as knots, and their scores on two scales, each with a variance near 1."""
+
+DIGITS = 5
 
 
 class Winsorizer(ValueTransform):
@@ -15,7 +23,8 @@ class Winsorizer(ValueTransform):
 
     They lie on either side of the training median, at three times the 90th percentile of the distances from it.
     Values at the median are not counted, so a rare mutation or genotype sets its own scale and is kept. The
-    largest distance is never the percentile, unless it is the only one. Missing values stay missing.
+    largest distance is never the percentile, unless it is the only one. Where a training value lies beyond a
+    fence, that fence moves in to the last value within it. Missing values stay missing.
     """
 
     def _learn(self, X: Matrix) -> None:
@@ -26,6 +35,75 @@ class Winsorizer(ValueTransform):
         return np.minimum(block, self.high_[columns], out=block)
 
 
+class QuantileScores(ValueTransform):
+    """Scores between -2.5 and 2.5: a broken line through 11 quantiles of each column, and flat beyond them.
+
+    `knots_` holds the quantiles, by columns, from the least value to the greatest. `normality_` says what a
+    column's knots map to: at 0, which `fit` sets, their ranks; at 1 their normal scores; between, a blend. Equal
+    knots share the middle of their scores, so a rare mutation keeps a small variance. Missing values stay missing.
+    """
+
+    def _learn(self, X: Matrix) -> None:
+        self.knots_ = by_column(_quantile_knots, X)
+        self.normality_ = np.zeros(X.shape[1])
+
+    def _map(self, block: Floats, columns: Indices | slice) -> Floats:
+        return broken_line(block, self.knots_[:, columns], self.normality_[columns])
+
+    def make_linear(self, X: Matrix, columns: Indices) -> None:
+        """Score these columns in proportion to their values, over the range that is left by a `Winsorizer`."""
+        if not columns.size:
+            return
+        values = read_columns(X, columns)
+        values = np.clip(values, *_fences(values))
+        knots = np.linspace(np.nanmin(values, axis=0), np.nanmax(values, axis=0), SHARES.size)
+        self.knots_[:, columns] = _rounded(knots)
+        self.normality_[columns] = 1.0
+
+
+def broken_line(block: Floats, knots: Floats, normality: Floats) -> Floats:
+    """The scores of `QuantileScores`, for a block of columns with these knots."""
+    scores = RANK_SCORES[:, None] + (NORMAL_SCORES - RANK_SCORES)[:, None] * normality
+    width = np.diff(knots, axis=0)
+    first, last = scores.copy(), scores.copy()
+    for k in range(len(width)):
+        np.copyto(first[k + 1], first[k], where=width[k] == 0)
+        np.copyto(last[-k - 2], last[-k - 1], where=width[-k - 1] == 0)
+    scores = (first + last) / 2
+    slopes = np.divide(np.diff(scores, axis=0), width, out=np.zeros(width.shape), where=width > 0)
+
+    result = np.empty_like(block)
+    result[:] = scores[0]
+    height = max(1, 2**15 // block.shape[1])  # rows that stay in cache over all the passes
+    for top in range(0, len(block), height):
+        values, total = block[top : top + height], result[top : top + height]
+        part = np.empty_like(values)
+        for left, right, slope in zip(knots[:-1], knots[1:], slopes, strict=True):
+            np.minimum(values, right, out=part)
+            np.maximum(part, left, out=part)
+            part -= left
+            part *= slope
+            total += part
+    return result
+
+
+def _quantile_knots(block: Floats) -> Floats:
+    values = _sorted_columns(block)
+    return _rounded(_quantiles(values, np.count_nonzero(~np.isnan(values), axis=1), SHARES))
+
+
+def _rounded(knots: Floats) -> Floats:
+    """Knots that print briefly: `DIGITS` digits of the narrowest central range that is not 0."""
+    spread = np.where(knots[0] == 0, 1.0, np.abs(knots[0]))
+    for k in range(min(len(knots) // 2, 4)):
+        central = knots[-k - 1] - knots[k]
+        spread = np.where(central > 0, central, spread)
+    decimals = np.clip(DIGITS - 1 - np.floor(np.log10(spread)), -200, 200)
+    # Whole powers of ten are exact and their inverses are not, so the last step divides or multiplies by one.
+    up, down = 10.0 ** np.maximum(decimals, 0), 10.0 ** np.maximum(-decimals, 0)
+    return np.round(knots * up / down) * down / up
+
+
 def _fences(block: Floats) -> Floats:
     values = _sorted_columns(block)
     observed = np.count_nonzero(~np.isnan(values), axis=1)
@@ -34,8 +112,16 @@ def _fences(block: Floats) -> Floats:
     distance.sort(axis=1)
     apart = np.count_nonzero(distance > 0, axis=1)
     rank = observed - apart + np.floor(BULK * (apart - 1)).astype(np.intp)
-    reach = REACH * np.nan_to_num(distance[np.arange(rank.size), rank])
-    return np.array([median - reach, median + reach])
+    columns = np.arange(rank.size)
+    reach = REACH * np.nan_to_num(distance[columns, rank])
+    low, high = median - reach, median + reach
+
+    # Left at the fence, a wild value would still be the most influential of its column by far.
+    under = np.count_nonzero(values < low[:, None], axis=1)
+    over = np.count_nonzero(values > high[:, None], axis=1)
+    low = np.where(under > 0, values[columns, under], low)
+    high = np.where(over > 0, values[columns, observed - over - 1], high)
+    return np.array([low, high])
 
 
 def _sorted_columns(block: Floats) -> Floats:
