@@ -10,10 +10,13 @@ from hazardbench.keys import Spec
 
 
 def content(scenario: Spec, *ignored: str) -> str:
-    """What a scenario says about its data, without its labels and paths. Defaults are left out, so
-    that the text stays the same when a release adds a key."""
-    labels = {"name", "description", "family", "varied", "replicates"}
-    said = scenario.model_dump(exclude=labels.union(ignored), exclude_defaults=True)
+    """What a scenario says about its data, without its labels and paths. A dotted key ignores its whole table.
+
+    Defaults are left out, so that the text stays the same when a release adds a key.
+    """
+    said = scenario.model_dump(exclude={"name", "description", "family", "varied", "replicates"}, exclude_defaults=True)
+    for key in ignored:
+        said.pop(key.partition(".")[0], None)
     return json.dumps(said, sort_keys=True, default=lambda path: "")
 
 
@@ -22,11 +25,18 @@ class Streams:
     scenario: str
     seed: int
     replicate: int
+    varied: frozenset[str] = frozenset()
+    """The keys that the cells of a grid differ in. They play no part, so the cells share their draws."""
 
     @classmethod
     def of(cls, scenario: Spec, seed: int, replicate: int) -> "Streams":
-        # A cohort meets the same folds however it is read and prepared, so that such choices can be compared.
-        return cls(content(scenario, "data"), seed, replicate)
+        """A cohort meets the same folds however it is read and prepared, so that such choices can be compared."""
+        varied = frozenset(getattr(scenario, "varied", ()) if getattr(scenario, "share_draws", False) else ())
+        return cls(content(scenario, "data", "truth", "share_draws", *varied), seed, replicate, varied)
+
+    def part(self, name: str) -> "Streams":
+        """Other streams for the same purposes."""
+        return replace(self, scenario=f"{self.scenario}|{name}")
 
     @property
     def shared(self) -> "Streams":

@@ -28,8 +28,8 @@ def fits_of(data, risk, log_hazard=True):
 
 def test_selection_and_estimation_by_hand():
     coef = np.array([0.5, 0, 0.2, -0.1, 0])
-    values = evaluate(replicate(ROWS, truth=np.array([1.0, -1, 0, 0, 0])), [Fit(coef, coef != 0)])
-    expected = {"tpr": 1 / 2, "fpr": 2 / 3, "fdr": 2 / 3, "n_selected": 3, "n_false": 2, "censoring": 1 / 3}
+    values = evaluate(replicate(ROWS[6:], truth=np.array([1.0, -1, 0, 0, 0])), [Fit(coef, coef != 0)])
+    expected = {"tpr": 1 / 2, "fpr": 2 / 3, "fdr": 2 / 3, "n_selected": 3, "n_false": 2, "censoring": 1 / 6}
     assert values == pytest.approx(expected | {"mse": 1.3 / 5, "mae": 1.8 / 5, "l1_error": 1.8})
 
 
@@ -41,10 +41,10 @@ def test_the_empty_model_stays_in_the_means():
 
 def test_a_metric_applies_only_where_its_parts_are():
     chosen = Fit(selected=np.ones(5, dtype=bool))
-    assert set(evaluate(replicate(ROWS), [chosen], METRICS)) == {"n_selected", "censoring"}
-    assert "tpr" not in evaluate(replicate(ROWS, truth=np.zeros(5)), [chosen])
+    assert set(evaluate(replicate(ROWS[6:]), [chosen], METRICS)) == {"n_selected", "censoring"}
+    assert "tpr" not in evaluate(replicate(ROWS[6:], truth=np.zeros(5)), [chosen])
     data = replicate(ROWS[4:])
-    assert set(evaluate(data, fits_of(data, X1, False), METRICS)) == {"c_index", "uno_c", "censoring"}
+    assert set(evaluate(data, fits_of(data, X1, False), METRICS)) == {"c_index", "c_within", "uno_c", "censoring"}
 
 
 def test_the_pooled_fdr_brings_its_counts():
@@ -79,6 +79,8 @@ def test_other_scores_are_judged_within_their_split():
     data = replicate(ROWS[::2], ROWS[1::2])
     plain, shifted = (fits_of(data, X1 + shift * (ROWS % 2), log_hazard=False) for shift in (0, 100))
     assert evaluate(data, plain, ["c_index", "uno_c"]) == evaluate(data, shifted, ["c_index", "uno_c"])
+    pooled = evaluate(data, fits_of(data, X1 + 100 * (ROWS % 2)), ["c_index", "c_within"])
+    assert pooled["c_index"] < pooled["c_within"] == evaluate(data, plain, ["c_index"])["c_index"]
 
 
 def test_without_comparable_pairs_the_value_is_missing():

@@ -17,7 +17,7 @@ from hazardbench.runner import run_study
 from hazardbench.store import locked, read_results
 from hazardbench.study import load_study
 from hazardbench.study.report_spec import ScatterFigure
-from hazardbench.summary.published import read_benchmarks
+from hazardbench.summary.published import benchmarks_of
 from small_studies import HAZARDBENCH, SCENARIO, methods, write_study
 
 PLUGIN = """
@@ -183,7 +183,7 @@ def test_shipped_reports_name_only_what_their_studies_have(name):
     rows = {scenario.name: rows_of(study, scenario) for scenario in study.scenarios}
     known = {*rows, *METRICS}.union(*rows.values(), *(method.record for method in study.methods))
     assert study.report.names() | {study.reference} <= known | {one.family for one in study.scenarios}
-    for source in read_benchmarks(study.published).source:
+    for source in benchmarks_of(study).source:
         assert all(row in rows[s] and metric in METRICS for (s, row, metric), _ in source.cells(source.figures))
 
 

@@ -38,6 +38,10 @@ def test_ar_blocks_are_independent_and_the_last_may_be_short():
     assert_covariance({"kind": "ar", "rho": -0.6, "block": 5}, expected)
 
 
+def test_exchangeable_columns_share_one_correlation():
+    assert_covariance({"kind": "exchangeable", "rho": 0.4}, np.where(np.eye(12), 1, 0.4))
+
+
 def test_overlapping_factors_keep_unit_variances():
     loadings = MEMBER * np.sqrt(0.7 / np.maximum(MEMBER.sum(axis=1, keepdims=True), 1))
     expected = np.where(np.eye(12), 1, loadings @ loadings.T)
@@ -68,7 +72,7 @@ def test_genotypes_are_linked_within_blocks_and_in_equilibrium():
     ],
 )
 def test_times_follow_their_law(times, power, law):
-    data = draw(times=times)
+    data = draw(times=times, truth="nominal")
     assert stats.kstest(data.y["time"] ** power * np.exp(data.X @ data.truth), law.cdf).statistic < 0.01
 
 
@@ -209,3 +213,33 @@ def test_a_generator_is_seeded_and_checked(tmp_path):
     assert not np.array_equal(made([0, 1]).X, made([0, 1], 2).X)
     with pytest.raises(UserError, match="120 events, each true or false"):
         made([1, 2])
+
+
+def test_the_cells_of_a_grid_share_each_draw_that_the_factor_does_not_touch(tmp_path):
+    def cells(vary, more=""):
+        text = SCENARIO.replace("values = [1, -1], at = [1, 5]", "count = 5, sd = 0.5") + f"vary = {{ {vary} }}\n{more}"
+        return [make_replicate(one, 1, 1) for one in write_study(tmp_path, text + methods("lasso")).scenarios]
+
+    small, large = cells("n = [60, 90]")
+    assert np.array_equal(small.truth, large.truth) and np.array_equal(small.X[:60], large.X[:60])
+    assert np.array_equal(small.X[60:], large.X[90:]) and np.array_equal(small.y[60:], large.y[90:])
+    for vary in ("n_test = [20, 40]", "tuning_folds = [3, 5]"):
+        one, other = cells(vary)
+        assert np.array_equal(one.X[:60], other.X[:60]) and np.array_equal(one.y[:60], other.y[:60])
+    narrow, wide = cells("p = [8, 80]")
+    assert sorted(narrow.truth[narrow.truth != 0]) == sorted(wide.truth[wide.truth != 0])
+    assert not np.array_equal(*(one.truth for one in cells("n = [60, 90]", "share_draws = false\n")))
+
+
+def test_without_proportional_hazards_the_truth_is_the_cox_models_own_limit():
+    design = {"times": {"kind": "log-normal", "shape": 0.3}, "censoring": {"kind": "uniform", "rate": 0.3}}
+    data, nominal = draw(**design), draw(**design, truth="nominal")
+    np.testing.assert_allclose(CoxPH().fit(data.X, data.y).coef_, data.truth, atol=0.06)
+    assert data.truth[0] > 3 * nominal.truth[0] == 3 and np.array_equal(data.y, nominal.y)
+
+
+def test_hold_out_tests_a_share_of_the_events_and_of_the_rest(table):
+    data = make_replicate(cohort(table[0], resampling={"kind": "hold-out", "share": 0.3}, tuning_folds=3), 1, 1)
+    [split] = data.splits
+    assert split.test.size == 36 and split.folds.max() == 2
+    assert data.y["event"][split.test].sum() == round(0.3 * data.y["event"].sum())

@@ -8,8 +8,9 @@ from hazardbench.records import Fit
 from hazardbench.study.report_spec import Claim
 from hazardbench.summary.means import replicate_values, replicates_needed, summarise
 from hazardbench.summary.paired import judge_claim, paired_differences
-from hazardbench.summary.published import read_benchmarks, verdicts
+from hazardbench.summary.published import benchmarks_of, read_benchmarks, verdicts
 from hazardbench.summary.variables import calibration, selection_frequency
+from small_studies import SCENARIO, methods, write_study
 
 
 def sign(metric):
@@ -110,8 +111,13 @@ def test_a_wrong_file_of_figures_is_named(tmp_path):
         ("fdr", {"better_than": ["low"]}, "contradicted"),
         ("fdr", {"no_worse_than": ["low"]}, "contradicted"),
         ("tpr", {"better_than": ["alike"]}, "undecided"),
-        ("tpr", {"no_worse_than": ["alike"]}, "holds"),
-        ("fdr", {"at_most": 0.5}, "holds"),
+        ("tpr", {"no_worse_than": ["alike"]}, "undecided"),
+        ("tpr", {"no_worse_than": ["alike"], "margin": 0.01}, "holds"),
+        ("fdr", {"no_worse_than": ["low"], "margin": {"fdr": 0.03}}, "holds"),
+        ("fdr", {"at_most": 0.65}, "holds"),
+        ("fdr", {"at_most": 0.55}, "undecided"),
+        ("fdr", {"at_most": 0.45}, "undecided"),
+        ("tpr", {"at_least": 0.55}, "undecided"),
         ("fdr", {"at_most": 0.2}, "contradicted"),
         ("tpr", {"at_least": 0.8}, "contradicted"),
     ],
@@ -121,7 +127,29 @@ def test_claims(metric, said, outcome):
     rows = {"own": own, "low": own - 0.02 + noise, "alike": own + noise}  # only pairing tells "low" apart
     values = replicate_values(results(**{row: {metric: numbers} for row, numbers in rows.items()}))
     claim = Claim(text="", method="own", metrics=[metric], **said)
-    assert list(judge_claim(claim, values, ["s"], sign)["outcome"]) == [outcome]
+    assert list(judge_claim(claim, values, ["s"], sign, {})["outcome"]) == [outcome]
+    failing = judge_claim(claim, values, ["s"], sign, {("s", "own"): 17})
+    assert failing[["outcome", "failed"]].to_numpy().tolist() == [["undecided", 17]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "metric", "message"),
+    [
+        ('s."lasso.mim"', "tpr", "unknown row 'lasso.mim'; did you mean 'lasso.min'"),
+        ('s."lasso.min"', "c-index", "unknown metric 'c-index'; did you mean 'c_index'"),
+        ('ss."lasso.min"', "tpr", "unknown scenario 'ss'; did you mean 's'"),
+        ('s."f.frist"', "tpr", "unknown row 'f.frist'; did you mean 'f.first'"),
+        ('s."f.first"', "sise", "unknown metric 'sise'; did you mean 'size'"),
+    ],
+)
+def test_a_mistyped_published_cell_is_refused(tmp_path, cell, metric, message):
+    source = f'[[source]]\nname = "x"\npublished = true\nreplicates = 5\nmetrics = ["{metric}"]\nfigures.{cell} = [1]'
+    (tmp_path / "p.toml").write_text(source)
+    study = write_study(tmp_path, 'published = "p.toml"\n' + SCENARIO + methods("lasso", "mine:f"))
+    with pytest.raises(UserError, match=message):
+        benchmarks_of(
+            study, pd.MultiIndex.from_tuples([("s", "f.first", "size")], names=["scenario", "method", "metric"])
+        )
 
 
 def test_selection_frequency_of_variables_and_overlapping_groups():

@@ -25,8 +25,11 @@ def command(
     from hazardbench.runner import run_study
     from hazardbench.store import locked
     from hazardbench.study import load_study, narrow
+    from hazardbench.summary.published import benchmarks_of
 
-    study = narrow(load_study(source, overrides(settings, seed)), scenario or (), method or (), replicates)
+    study = load_study(source, overrides(settings, seed))
+    benchmarks_of(study)  # A mistake in them is told before the run.
+    study = narrow(study, scenario or (), method or (), replicates)
     out = out or Path("results", safe_name(study.name))
     with locked(out):
         for name in ("results.csv", "summary.csv", "report.html"):

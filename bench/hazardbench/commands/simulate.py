@@ -17,6 +17,7 @@ def command(
     settings: Overrides = None,
 ) -> None:
     """Export one replicate as CSV files, exactly as the study's methods get it."""
+    from hazardbench.metrics.prediction import censoring
     from hazardbench.scenarios import make_replicate, survey
     from hazardbench.scenarios.export import export
     from hazardbench.study import load_study, pick_one
@@ -26,4 +27,4 @@ def command(
     survey(chosen, study.seed, study.folder)
     data = make_replicate(chosen, study.seed, replicate, study.folder)
     names = export(data, out)
-    typer.echo(f"Wrote {', '.join(names)} into {out}. {1 - data.y['event'].mean():.1%} of the rows are censored.")
+    typer.echo(f"Wrote {', '.join(names)} into {out}. {censoring(data, ()):.1%} of the training rows are censored.")

@@ -112,8 +112,8 @@ def calibration_slope(replicate: Replicate, fits: Sequence[Fit]) -> float | None
 
 @metric(None, "Censoring", bounds=SHARE, family="")
 def censoring(replicate: Replicate, fits: Sequence[Fit]) -> float:
-    """Share of the rows that are censored."""
-    return 1 - replicate.data.target.event.mean()
+    """Share of the training rows that are censored."""
+    return 1 - replicate.data.target.event[np.concatenate([split.train for split in replicate.splits])].mean()
 
 
 METRICS["seconds"] = Metric(None, "lower", "Seconds", "Time to fit, tuning included.", headline=7)

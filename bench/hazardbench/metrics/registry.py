@@ -25,6 +25,7 @@ class Metric:
     bounds: tuple[float, float] = (-inf, inf)
     """Where a figure's intervals are cut off."""
     needs_curves: bool = False
+    needs_true_coef: bool = False
     ratio_of: tuple[str, ...] = ()
     """For a metric of summaries alone: the two whose sums over the replicates it divides."""
     default: bool = True

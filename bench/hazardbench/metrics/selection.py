@@ -41,7 +41,7 @@ def _mean(scores: Iterable[float | None]) -> float | None:
 
 
 of_selection = partial(metric, by=_of_selection, family=_FAMILY)
-of_errors = partial(metric, by=_of_errors, family=_FAMILY)
+of_errors = partial(metric, by=_of_errors, family=_FAMILY, needs_true_coef=True)
 
 
 @of_selection("higher", "TPR", bounds=SHARE, headline=1)

@@ -55,7 +55,7 @@ def design_table(findings: Findings, view: DesignTable) -> Table:
 def _settings(findings: Findings, names: list[str]) -> dict[str, str]:
     family = [findings.scenarios[name] for name in names]
     first = family[0]
-    said = first.model_dump(exclude={"name", "family", "varied", "replicates"}, exclude_unset=True)
+    said = first.model_dump(exclude={"name", "family", "varied", "replicates", "share_draws"}, exclude_unset=True)
     varied = {key: list(dict.fromkeys(words(one.varied[key]) for one in family)) for key in first.varied}
     said |= {key: values for key, values in varied.items() if "." not in key}
     said |= {"varied": varied} if varied else {}

@@ -64,20 +64,24 @@ def _cause(findings: Findings, verdict: str, number: int) -> str:
 
 def claim_tables(findings: Findings) -> list[Table]:
     """The verdict on each claim, and the comparisons that speak most against it."""
-    lines, parts = [], []
+    lines, parts, table = [], [], findings.results.table
+    lost = table[table["metric"] == ""].groupby(ROW, observed=True).size().to_dict()
     for number, claim in enumerate(findings.study.report.claim, 1):
         scenarios = findings.scenarios_called(claim.scenarios)
-        cells = judge_claim(claim, findings.values, scenarios, findings.sign)
+        cells = judge_claim(claim, findings.values, scenarios, findings.sign, lost)
         counts = cells["outcome"].value_counts().reindex(_OUTCOMES, fill_value=0)
         verdict = next((outcome for outcome in reversed(_OUTCOMES) if counts[outcome]), "not tested")
-        lines.append([number, claim.text, verdict, *counts])
+        rows = {claim.method, *claim.better_than, *claim.no_worse_than}
+        failed = sum(count for (scenario, row), count in lost.items() if scenario in scenarios and row in rows)
+        verdict = "undecided" if failed and verdict != "contradicted" else verdict
+        lines.append([number, claim.text, verdict + (f" ({failed} fits failed)" if failed else ""), *counts])
         parts.append(cells.assign(claim=number))
     if not lines:
         return []
     note = (
         "The last three columns count the comparisons, one for each scenario, measure and rival or bound. "
-        "A claim to be better holds where the paired difference's 95% interval excludes 0. A claim to be "
-        "no worse, or within a bound, holds unless contradicted. Contradiction allows for their number."
+        "One holds where its whole 95% interval bears the claim out. Contradiction allows for their number. "
+        "Failed fits leave a comparison undecided."
     )
     cells = pd.concat(parts, ignore_index=True)
     frame = pd.DataFrame(lines, columns=["No.", "Claim", "Verdict", *map(str.capitalize, _OUTCOMES)])

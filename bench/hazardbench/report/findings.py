@@ -15,7 +15,7 @@ from hazardbench.streams import Streams
 from hazardbench.study import MethodSpec, Scenario, Simulation, Study, Validation
 from hazardbench.study.report_spec import View
 from hazardbench.summary.means import ROW, replicate_values, summarise
-from hazardbench.summary.published import Benchmarks, read_benchmarks, verdicts
+from hazardbench.summary.published import Benchmarks, benchmarks_of, verdicts
 
 
 class NothingToShow(Exception):
@@ -40,7 +40,7 @@ class Findings:
 
     @cached_property
     def benchmarks(self) -> Benchmarks:
-        return read_benchmarks(self.study.published)
+        return benchmarks_of(self.study, self.summary.index)
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -124,7 +124,7 @@ class Findings:
     def truth(self, scenario: str, replicate: int) -> Floats:
         """A replicate's true effects. A simulation's are drawn without its matrix, which costs far more."""
         spec, seed = self.scenarios[scenario], self.study.seed
-        if isinstance(spec, Simulation):
+        if isinstance(spec, Simulation) and spec.has_nominal_truth:
             p, _, groups = describe_columns(spec)
             return spec.effects.draw(p, groups, Streams.of(spec, seed, replicate))
         truth = make_replicate(spec, seed, replicate, self.study.folder).truth

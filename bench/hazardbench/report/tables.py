@@ -7,6 +7,7 @@ import pandas as pd
 from hazardbench.report.findings import Findings
 from hazardbench.report.formats import Table
 from hazardbench.report.numbers import Scale, scales
+from hazardbench.study import Simulation
 from hazardbench.study.report_spec import DifferencesTable, FrequenciesTable, MetricsTable, View
 from hazardbench.summary.means import CELL, ROW
 from hazardbench.summary.paired import paired_differences
@@ -41,6 +42,7 @@ def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _S
     note = f"Mean ({spread}) over {usual} {'repeats' if repeated.all() else 'replicates'}."
     if repeated.any():
         note += f" {_REPEATS}" if repeated.all() else f" Cohorts have the standard deviation. {_REPEATS}"
+    note += _against_what(findings, cells)
     if cells["figure"].notna().any():
         note += f" * Better than published, \u2020 different from it, by over {TOLERANCE} standard errors."
     frame = _arrange(findings, lines, list(titles.values()), side_by_side)
@@ -60,7 +62,19 @@ def differences_table(findings: Findings, view: DifferencesTable) -> Table:
     note = "Mean paired difference (95% interval), over the replicates in which both methods have a result."
     if cells["scenario"].map(findings.is_repeated).any():
         note += f" {_REPEATS}"
+    note += _against_what(findings, cells)
     return Table(view.name, caption, _arrange(findings, lines, list(titles.values()), 0), note, cells)
+
+
+def _against_what(findings: Findings, cells: pd.DataFrame) -> str:
+    """Where hazards are not proportional, an error can be measured against two things."""
+    errors = cells[[findings.metric(name).needs_true_coef for name in cells["metric"]]]
+    scenarios: dict[str, dict[str, None]] = {}
+    for one in map(findings.scenarios.get, errors["scenario"]):
+        if isinstance(one, Simulation) and not one.times.proportional:
+            truth = "the nominal effects" if one.has_nominal_truth else "the Cox model's own limit"
+            scenarios.setdefault(truth, {})[findings.label(one.family or one.name)] = None
+    return "".join(f" In {', '.join(names)}, errors are against {truth}." for truth, names in scenarios.items())
 
 
 def _blank_lines(findings: Findings, view: View) -> Lines:

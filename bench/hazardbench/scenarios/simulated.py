@@ -13,7 +13,7 @@ from hazardbench.cohort import make_dataset
 from hazardbench.cohort.pathways import map_pathways
 from hazardbench.errors import UserError
 from hazardbench.records import Dataset, Groups, Truth, restrict
-from hazardbench.simulate.outcomes import draw_target
+from hazardbench.simulate.outcomes import cox_limit, draw_target
 from hazardbench.streams import Streams
 from hazardbench.study import Generated, Simulation
 from sparsehazard import InputError, Target
@@ -25,9 +25,18 @@ _OPTIONAL = set(signature(make_dataset).parameters) - {"X", "y"}
 def simulate(scenario: Simulation, streams: Streams) -> Dataset:
     p, features, groups = describe_columns(scenario)
     coef = scenario.effects.draw(p, groups, streams)
-    X = scenario.covariates.draw(scenario.n + scenario.n_test, p, streams.rng("covariates"), streams)
-    support = coef != 0
-    target = draw_target((X[:, support] * coef[support]).sum(axis=1), scenario.times, scenario.censoring, streams)
+    support, parts = coef != 0, [(scenario.n + scenario.n_test, streams)]
+    if streams.varied & {"n", "n_test"} and not features:  # Either number of rows then leaves the other rows alone.
+        parts = [(scenario.n, streams), (scenario.n_test, streams.part("test"))]
+    blocks = [scenario.covariates.draw(rows, p, own.rng("covariates"), streams) for rows, own in parts]
+    etas = [(block[:, support] * coef[support]).sum(axis=1) for block in blocks]
+    drawn = [
+        draw_target(eta, scenario.times, scenario.censoring, own) for eta, (_, own) in zip(etas, parts, strict=True)
+    ]
+    X = blocks[0] if len(blocks) == 1 else np.vstack(blocks)
+    target = Target.of(np.concatenate([one.event for one in drawn]), np.concatenate([one.time for one in drawn]))
+    if not scenario.has_nominal_truth:
+        coef = coef * cox_limit(np.concatenate(etas), scenario.times, scenario.censoring, streams)
     if groups and scenario.groups.wrong:
         groups = scenario.groups.mislabel(groups, p, streams)
     return Dataset(X, target, features=features, groups=groups, truth=Truth(support, coef))

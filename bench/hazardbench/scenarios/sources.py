@@ -67,7 +67,7 @@ def survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
 
 
 def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
-    said = plugins.digest(seed, content(scenario), _own_code())
+    said = plugins.digest(Streams.of(scenario, seed, 0).scenario, seed, content(scenario), _own_code())
     if isinstance(scenario, Validation):
         data, cohort = real_cohort(scenario.data)
         key = plugins.digest(said, data_digest(data, data.X, cohort.y, data.normal))

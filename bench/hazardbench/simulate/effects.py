@@ -51,6 +51,8 @@ class Effects(Spec):
             columns = _clustered(self.number, self.clusters, groups or {}, rng)
         else:
             columns = rng.choice(p, self.number, replace=False)
+        if streams.varied:  # The sizes then stay the same where other columns are drawn.
+            rng = (streams if self.redraw else streams.shared).rng("sizes")
         truth = np.zeros(p)
         if self.sd:
             truth[columns] = rng.normal(0, self.sd, self.number)

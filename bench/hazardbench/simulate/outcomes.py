@@ -1,6 +1,6 @@
 """Survival and censoring times. A larger linear predictor always means an earlier event."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -11,9 +11,10 @@ from hazardbench.keys import Spec
 from hazardbench.records import Floats
 from hazardbench.streams import Streams
 from sparsehazard import Target
+from sparsehazard.estimators.classical import CoxPH
 
 Rate = Annotated[float, Field(ge=0, le=0.95)]
-_PILOT_ROWS = 10_000
+_PILOT_ROWS, _LIMIT_ROWS = 10_000, 50_000
 
 
 class Times(Spec):
@@ -21,6 +22,8 @@ class Times(Spec):
 
     round: PositiveFloat | None = None
     """Round observed times up to a multiple of this, which makes ties."""
+    proportional: ClassVar[bool] = True
+    """Whether eta is a log hazard ratio."""
 
     def draw(self, eta: Floats, rng: Generator) -> Floats:
         raise NotImplementedError
@@ -45,6 +48,7 @@ class Weibull(Times):
 class Gamma(Times):
     kind: Literal["gamma"]
     shape: PositiveFloat
+    proportional = False
 
     def draw(self, eta: Floats, rng: Generator) -> Floats:
         return rng.standard_gamma(self.shape, len(eta)) * np.exp(-eta)
@@ -54,6 +58,7 @@ class LogNormal(Times):
     kind: Literal["log-normal"]
     shape: PositiveFloat | None = None
     """The standard deviation of the logarithm, 1 by default."""
+    proportional = False
 
     def draw(self, eta: Floats, rng: Generator) -> Floats:
         return rng.lognormal(-eta, self.shape or 1.0)
@@ -122,3 +127,12 @@ def draw_target(eta: Floats, times: Times, censoring: Censoring, streams: Stream
     if times.round:
         observed = np.ceil(observed / times.round) * times.round
     return Target.of(time <= limit, observed)
+
+
+def cox_limit(eta: Floats, times: Times, censoring: Censoring, streams: Streams) -> float:
+    """The coefficient of eta that a Cox model tends to on this design, from many fresh times at the same eta.
+
+    With normal covariates, the limit of all their coefficients is the effects times this.
+    """
+    many = np.tile(eta, -(-_LIMIT_ROWS // len(eta)))
+    return float(CoxPH().fit(many[:, None], draw_target(many, times, censoring, streams.part("limit"))).coef_[0])

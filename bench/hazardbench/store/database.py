@@ -109,12 +109,17 @@ class Store:
 
     def set_contents(self, contents: Contents) -> None:
         study = contents.study.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        self._one("INSERT OR REPLACE INTO contents VALUES (1, ?)", [json.dumps(vars(contents) | {"study": study})])
+        self._one(
+            "INSERT OR REPLACE INTO contents VALUES (1, ?)",
+            [json.dumps(vars(contents) | {"study": study, "format": FORMAT})],
+        )
 
     def contents(self) -> Contents:
         if not (text := self._one("SELECT json FROM contents", ())):
             raise UserError("No study has been run into this folder yet.")
         parts = json.loads(text)
+        if parts.pop("format", 1) == 1:
+            _from_format_1(parts["study"])
         parts["study"] = Study.model_validate_json(json.dumps(parts["study"]))
         parts["cells"] = list(map(tuple, parts["cells"]))
         return Contents(**parts)
@@ -126,6 +131,15 @@ class Store:
     def _one(self, query: str, values: Any) -> Any:
         with self._turn:
             return next(self._connection.execute(query, values), [None])[0]
+
+
+def _from_format_1(study: dict[str, Any]) -> None:
+    """Say what was the rule then, so that a report draws the data that were fitted."""
+    study["narrowed"] = True
+    for scenario in study["scenario"]:
+        scenario["share_draws"] = False
+        if "effects" in scenario:
+            scenario["truth"] = "nominal"
 
 
 @contextmanager

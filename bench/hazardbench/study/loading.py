@@ -56,6 +56,7 @@ def narrow(
             "scenarios": [one.model_copy(update={"replicates": None}) for one in kept] if replicates else kept,
             "methods": pick(study.methods, methods, "method"),
             "reference": study.reference if has_reference else None,
+            "narrowed": bool(scenarios or methods),
             "replicates": replicates or study.replicates,
         }
     )

@@ -11,7 +11,7 @@ from hazardbench.errors import unknown
 from hazardbench.study.spec import Study
 
 _SHOWN = 8
-_FILLED_BY_LOADER = {"family", "varied", "folder"}
+_FILLED_BY_LOADER = {"family", "varied", "folder", "narrowed"}
 
 
 def explain(error: ValidationError, raw: dict[str, Any]) -> str:

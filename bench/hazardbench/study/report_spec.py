@@ -5,8 +5,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from hazardbench.errors import unknown
 from hazardbench.keys import Spec
 
 Names = Annotated[list[str], Field(min_length=1)]
@@ -92,6 +93,8 @@ class Claim(Spec):
     scenarios: list[str] = []
     better_than: list[str] = []
     no_worse_than: list[str] = []
+    margin: NonNegativeFloat | dict[str, NonNegativeFloat] = 0.0
+    """How much worse still counts as no worse, for all metrics or for each."""
     at_least: float | None = None
     at_most: float | None = None
 
@@ -99,6 +102,8 @@ class Claim(Spec):
     def _is_testable(self) -> Self:
         if not (self.better_than or self.no_worse_than) and self.at_least is None and self.at_most is None:
             raise ValueError("a claim needs better_than, no_worse_than, at_least or at_most")
+        for name in self.margin.keys() - set(self.metrics) if isinstance(self.margin, dict) else ():
+            raise ValueError(f"margin: {unknown('metric', name, self.metrics)}")
         return self
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, PositiveFloat, PositiveInt, Tag, model_validator
 
@@ -40,6 +40,8 @@ class Entry(Spec):
 class _Scenario(Entry, Tuning):
     replicates: PositiveInt | None = None
     """Replaces the study's number. `Study.replicates_of` gives the one that holds."""
+    share_draws: bool = True
+    """Whether the cells that `vary` makes share each draw that it does not touch."""
 
 
 class Simulation(_Scenario):
@@ -53,6 +55,13 @@ class Simulation(_Scenario):
     effects: Effects
     times: AnyTimes = Exponential(kind="exponential")
     censoring: AnyCensoring = Uncensored(kind="none")
+    truth: Literal["cox-limit", "nominal"] = "cox-limit"
+    """What errors are measured against where hazards are not proportional."""
+
+    @property
+    def has_nominal_truth(self) -> bool:
+        """Whether the true coefficients are the effects as they are drawn."""
+        return self.times.proportional or self.truth == "nominal"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -147,6 +156,8 @@ class Study(Spec):
     methods: list[MethodSpec] = Field(alias="method", min_length=1)
     folder: File = Path()
     """Where the study file and its plug-ins lie."""
+    narrowed: bool = False
+    """Whether a command has left some of the file's scenarios or methods out."""
 
     def replicates_of(self, scenario: Scenario) -> int:
         """Replicates are numbered from 1 to this."""

@@ -1,6 +1,6 @@
 """Differences between methods on the same replicates, and the claims that they test."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -27,27 +27,40 @@ def paired_differences(values: pd.DataFrame, reference: str) -> pd.DataFrame:
 
 
 def judge_claim(
-    claim: Claim, values: pd.DataFrame, scenarios: Sequence[str], sign: Callable[[str], int]
+    claim: Claim,
+    values: pd.DataFrame,
+    scenarios: Sequence[str],
+    sign: Callable[[str], int],
+    lost: Mapping[tuple[str, str], int],
 ) -> pd.DataFrame:
     """One line for each comparison that the claim makes, with its `margin` in the claim's favour and outcome.
 
-    One cell can refute a claim, so "contradicted" allows for the number of cells (Bonferroni). A claim to be
-    better needs every cell, so each "holds" by its own 95% interval and is otherwise "undecided". A claim to
-    be no worse, or within a bound, holds unless it is contradicted.
+    A claim needs every cell, so each "holds" by its own 95% interval. One cell can refute it, so "contradicted"
+    allows for their number (Bonferroni). `lost` counts the replicates in which a scenario's row failed. Those may
+    be the hardest, so the others decide nothing.
     """
     values = values[values.index.isin(scenarios, "scenario")].filter(claim.metrics)
     rivals = [*claim.better_than, *claim.no_worse_than]
     behind = paired_differences(values[values.index.isin([claim.method, *rivals], "method")], claim.method)
     behind = behind.reset_index()
     signs = np.array([sign(metric) for metric in behind["metric"]])
-    parts = [behind.assign(against=behind["method"], margin=-signs * behind["mean"])]
+    margins = claim.margin if isinstance(claim.margin, dict) else dict.fromkeys(claim.metrics, claim.margin)
+    allowed = np.array([margins.get(metric, 0) for metric in behind["metric"]]) * behind["method"].isin(
+        claim.no_worse_than
+    )
+    parts = [behind.assign(against=behind["method"], margin=allowed - signs * behind["mean"])]
     own = moments(values[values.index.isin([claim.method], "method")]).reset_index()
     if claim.at_least is not None:
         parts.append(own.assign(against=f"at least {claim.at_least:g}", margin=own["mean"] - claim.at_least))
     if claim.at_most is not None:
         parts.append(own.assign(against=f"at most {claim.at_most:g}", margin=claim.at_most - own["mean"]))
     cells = pd.concat(parts, ignore_index=True)
+    pairs = zip(cells["scenario"], cells["against"], strict=True)
+    cells["failed"] = [
+        lost.get((scenario, claim.method), 0) + lost.get((scenario, rival), 0) for scenario, rival in pairs
+    ]
     refuted = cells["margin"] < -half_width(cells, LEVEL / max(len(cells), 1))
-    unproven = cells["against"].isin(claim.better_than) & (cells["margin"] <= half_width(cells))
-    outcome = np.select([refuted, unproven | (cells["n"] < 2)], ["contradicted", "undecided"], "holds")
-    return cells.assign(method=claim.method, outcome=outcome)[[*CELL, "against", "margin", "mcse", "outcome"]]
+    is_tied = cells["against"].isin(claim.better_than) & (cells["margin"] == 0)
+    proven = (cells["margin"] >= half_width(cells)) & ~is_tied
+    outcome = np.select([cells["failed"] > 0, refuted, proven], ["undecided", "contradicted", "holds"], "undecided")
+    return cells.assign(method=claim.method, outcome=outcome)[[*CELL, "against", "margin", "mcse", "outcome", "failed"]]

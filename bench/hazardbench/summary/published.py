@@ -3,6 +3,7 @@
 # pydantic copies mutable defaults.
 # ruff: noqa: RUF012
 
+import re
 import tomllib
 from collections.abc import Callable, Iterator
 from math import nan, sqrt
@@ -12,12 +13,18 @@ from typing import Self
 import pandas as pd
 from pydantic import PositiveInt, ValidationError, model_validator
 
-from hazardbench.errors import UserError
+from hazardbench.errors import UserError, unknown
 from hazardbench.keys import Spec
+from hazardbench.learners import BUILTINS, describe
+from hazardbench.metrics import METRICS
+from hazardbench.records import row_name
+from hazardbench.study import Study
 from hazardbench.summary.means import CELL
 
 TOLERANCE = 3
 """Standard errors of the difference within which two figures agree."""
+
+_VARIED = re.compile(r"\[.*\]")
 
 Cell = tuple[str, str, str]
 Figures = dict[str, dict[str, list[float]]]
@@ -68,9 +75,40 @@ class Benchmarks(Spec):
     cause: list[Cause] = []
 
 
-def read_benchmarks(path: Path | None) -> Benchmarks:
-    if path is None:
+def benchmarks_of(study: Study, found: pd.Index | None = None) -> Benchmarks:
+    """A study's figures, checked against its names and the cells `found` in its results."""
+    if study.published is None:
         return Benchmarks()
+    benchmarks = read_benchmarks(study.published)
+    for source in benchmarks.source:
+        for cell, _ in source.cells(source.figures):
+            if mistake := _misnamed(cell, study, found):
+                raise UserError(f"{study.published}: {source.name}: {mistake}")
+    return benchmarks
+
+
+def _misnamed(cell: Cell, study: Study, found: pd.Index | None) -> str:
+    """The rows and extras of a user's method are known only from its results. `vary`'s values are not checked."""
+    scenario, row, metric = cell
+    families = [one.family or one.name for one in study.scenarios]
+    if not study.narrowed and scenario.partition("[")[0] not in families:
+        return unknown("scenario", scenario, families)
+    rows, metrics, is_open = [], [*METRICS, *(study.metrics or ())], False
+    for method in study.methods:
+        rows += [row_name(method.name, suffix) for suffix in describe(method).rows]
+        metrics += method.record
+        is_open |= method.use not in BUILTINS and f"{row}.".startswith(f"{method.name}.")
+    if found is not None and (found := found[found.get_level_values("metric") != ""]).size:
+        rows, metrics = [*rows, *found.unique("method")], [*metrics, *found.unique("metric")]
+        is_open &= not found.unique("method").str.startswith(row.partition(".")[0]).any()
+    if is_open or (study.narrowed and row not in rows):
+        return ""
+    if _VARIED.sub("", row) not in {_VARIED.sub("", one) for one in rows}:
+        return unknown("row", row, rows)
+    return "" if metric in metrics else unknown("metric", metric, metrics)
+
+
+def read_benchmarks(path: Path) -> Benchmarks:
     try:
         return Benchmarks.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
