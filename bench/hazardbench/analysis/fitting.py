@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field, JsonValue, PositiveInt
 
-from hazardbench.analysis.model import Model, store
+from hazardbench.analysis.model import Model
+from hazardbench.analysis.storing import store
 from hazardbench.cohort import Cohort, CohortSpec, read_dataset
 from hazardbench.errors import UserError, one_line, unknown
 from hazardbench.evaluation.pipeline import Fitter, spread

@@ -9,50 +9,63 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError
 
-from hazardbench.cohort import CohortSpec
 from hazardbench.cohort.covariates import Covariates
 from hazardbench.cohort.dataset import TargetColumns
-from hazardbench.cohort.preparation import Learned, naming_features
+from hazardbench.cohort.preparation import naming_features
 from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
 from hazardbench.keys import Stored
-from hazardbench.learners.answers import Fitted, breslow_baseline
-from hazardbench.learners.estimators import own_baseline
-from sparsehazard.estimators.base import centred_risk
 from sparsehazard.estimators.weibull.likelihood import WeibullBaseline
-from sparsehazard.inputs.moments import column_means
 from sparsehazard.kernels.arrays import Floats, Indices
 from sparsehazard.likelihood.baseline import Baseline, StepBaseline
-from sparsehazard.preprocessing import ColumnFilter
+from sparsehazard.preprocessing import QuantileScores
 
-FORMAT = 1
+FORMAT = 2
+_MOST_VALUES, _QUANTILES = 100_000, 24
+"""A rank step whose training values are more than the first keeps only so many quantiles of each feature."""
 
 
 class Transform(Stored):
-    """A preparation step that changes values, with what it learned of the model's features."""
+    """A step that changes values, with what it learned of the model's columns."""
 
-    name: Literal["log", "rank", "impute"]
+    name: Literal["log", "rank", "clip", "impute", "scores"]
     settings: dict[str, JsonValue]
-    state: dict[Literal["mean_", "sorted_"], list[Any]]
+    state: dict[Literal["mean_", "sorted_", "low_", "high_", "knots_", "normality_"], list[Any]]
 
     @classmethod
-    def of(cls, learned: Learned, used: Indices) -> Self:
-        positions = np.searchsorted(learned.columns, used)
-        state = {
-            name: np.ma.masked_invalid(array[..., positions]).tolist()  # JSON has null, but no NaN.
-            for name, array in vars(learned.transformer).items()
-            if isinstance(array, np.ndarray)
-        }
-        return cls.model_validate(asdict(learned.step) | {"state": state})
+    def of(cls, step: Step, transformer: Any, positions: Indices) -> Self:
+        state = {name: x[..., positions] for name, x in vars(transformer).items() if isinstance(x, np.ndarray)}
+        if state.get("sorted_", positions[:0]).size > _MOST_VALUES:
+            shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+            state["sorted_"] = np.nanquantile(state["sorted_"], shares, axis=0)
+        lists = {name: np.ma.masked_invalid(x).tolist() for name, x in state.items()}  # JSON has null, but no NaN.
+        return cls.model_validate(asdict(step) | {"state": lists})
 
     def apply(self, X: NDArray[Any]) -> Floats:
-        transformer = Step(self.name, self.settings).build()
+        transformer = QuantileScores() if self.name == "scores" else Step(self.name, self.settings).build()
         vars(transformer).update({name: np.array(values, dtype=float) for name, values in self.state.items()})
         transformer.n_features_in_ = X.shape[1]
         return transformer.transform(X)
+
+
+class Scale(Stored):
+    """Where a column lay in the fitted cohort, as it was read. A cohort on another scale is noticed by these."""
+
+    low: float
+    high: float
+    """The 1% and 99% quantiles."""
+    mean: float
+    sd: float
+
+    @classmethod
+    def of_columns(cls, table: pd.DataFrame) -> dict[str, Self]:
+        low, high = table.quantile(0.01), table.quantile(0.99)
+        inside = table.clip(low, high, axis="columns")
+        scales = pd.DataFrame({"low": low, "high": high, "mean": inside.mean(), "sd": inside.std()})[high > low]
+        return {str(name): cls(**row) for name, row in scales.map(lambda x: float(f"{x:.5g}")).iterrows()}
 
 
 class StepHazard(Stored):
@@ -72,15 +85,8 @@ class WeibullHazard(Stored):
         return WeibullBaseline(self.shape, self.strata)
 
 
-def _store_baseline(baseline: Any) -> StepHazard | WeibullHazard:
-    if isinstance(baseline, WeibullBaseline):
-        with_events = {name: level for name, level in baseline.levels.items() if level > -np.inf}
-        return WeibullHazard(shape=baseline.shape, strata=with_events)
-    return StepHazard(strata={name: (at.tolist(), log.tolist()) for name, (at, log) in baseline.steps.items()})
-
-
 class Model(Stored):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     method: str
     prepare: list[str]
     """The steps as they were named. The filters' work is done: it shows in `features`."""
@@ -89,9 +95,18 @@ class Model(Stored):
     unselected: Sequence[str] = ()
     """Those of them that the method shrank but did not select. A new cohort may lack these."""
     spread: Sequence[float] = ()
-    """Each prepared feature's standard deviation, by which a cohort on another scale is noticed."""
+    """Each prepared feature's standard deviation, which says how much of the model it holds."""
+    dense: bool = False
+    """Whether a new cohort may lack any of the features, as long as it has most of the model."""
+    scales: dict[str, Scale] = Field(default_factory=dict)
+    """Of the main features, and of some others."""
+    covariate_scales: dict[str, Scale] = Field(default_factory=dict)
     transforms: list[Transform]
+    scores: Transform | None = None
+    """The method's own transform of the features and the covariates."""
     covariates: Covariates
+    held: Sequence[float] = ()
+    """The shrunk effects of coded covariates that were fixed before the fit. They add to the risk as an offset does."""
     design: TargetColumns
     coef: list[float]
     """Log hazard ratios of the features, then of the covariates."""
@@ -109,11 +124,14 @@ class Model(Stored):
         for transform in self.transforms if self.features else ():
             with naming_features(self.features, range(len(self.features))):
                 X = transform.apply(X)
-        return np.hstack([X, self.covariates.transform(clinical)])
+        X = np.hstack([X, self.covariates.transform(clinical)])
+        return self.scores.apply(X) if self.scores and X.size else X
 
     def risk(self, X: NDArray[Any], clinical: pd.DataFrame) -> Floats:
         """The log hazard ratio against the mean training patient, plus any offset."""
         risk = (self.prepared(X, clinical) - self.mean) @ self.coef
+        if self.held:
+            risk += self.covariates.transform(clinical) @ self.held
         return risk + numbers(clinical[self.design.offset]).to_numpy() if self.design.offset else risk
 
     def survival(self, risk: Floats, times: Floats, strata: NDArray[np.str_] | None = None) -> Floats:
@@ -128,34 +146,6 @@ class Model(Stored):
             log_cumulative[slice(None) if strata is None else strata == name] = baseline.log_cumulative(times, name)
         with np.errstate(over="ignore"):
             return np.exp(-np.exp(log_cumulative + risk[:, None]))
-
-
-def store(fitted: Fitted, name: str, spec: CohortSpec) -> Model | None:
-    """The model of any method whose risks follow from its coefficients."""
-    task, coef, train_risk = fitted.task, fitted.parts.coef, fitted.parts.train_risk
-    if coef is None or train_risk is None or fitted.parts.selected is None:
-        return None
-    mean = column_means(task.X, task.target.weight)
-    if not np.allclose(centred_risk(task.X, mean, coef) + task.target.offset, train_risk, atol=1e-3):
-        return None
-    used = np.flatnonzero(coef[: task.columns.size])
-    counted = np.r_[used, np.arange(task.columns.size, coef.size)]
-    names = np.array(task.data.names, dtype=object)[task.columns[used]]
-    steps = [one for one in task.preparation.learned if not isinstance(one.transformer, ColumnFilter)]
-    return Model(
-        method=name,
-        prepare=list(spec.prepare),
-        features=list(names),
-        unselected=list(names[~fitted.parts.selected[used]]),
-        spread=task.X[:, used].std(axis=0, dtype=float).tolist(),
-        transforms=[Transform.of(step, task.columns[used]) for step in steps],
-        covariates=task.covariates,
-        design=TargetColumns.of(spec),
-        coef=coef[counted].tolist(),
-        mean=mean[counted].tolist(),
-        baseline=_store_baseline(own_baseline(fitted.estimator) or breslow_baseline(task, train_risk)),
-        longest_time=task.target.time.max(),
-    )
 
 
 def read_model(path: Path | str) -> Model:

@@ -63,9 +63,12 @@ def data_notes(analysis: Analysis) -> list[str]:
         if missing := cohort.clinical[coding.column].isna().sum():
             notes.append(f"Imputed missing values of {coding.column} ({missing:,}) by chained regressions.")
         if coding.reference:
-            commonest, *rare = coding.reference
-            joined = f", which takes in the rare {some(rare, 8)}" if rare else ""
-            notes.append(f"The reference level of {coding.column} is {commonest}{joined}.")
+            notes.append(f"The reference level of {coding.column} is {coding.reference[0]}.")
+    notes += set_aside(
+        "redundant covariates, which say nothing that the others or the strata do not", task.covariates.redundant
+    )
+    if held := np.compress(task.held[task.columns.size :], task.covariates.names).tolist():
+        notes.append(f"Shrank the effects that few events bear on, and held them fixed: {some(held, 8)}.")
     if cohort.prepare:
         notes.append(f"Prepared by {', '.join(cohort.prepare)}, which kept {task.passed.size:,} features.")
     return notes

@@ -24,11 +24,12 @@ def coefficients(analysis: Analysis) -> pd.DataFrame:
     """Every feature in the file's order, then the covariates. A feature that a filter dropped has 0."""
     fitted, p = analysis.trained.fitted, len(analysis.cohort.features)
     task, parts = fitted.task, fitted.parts
+    coef = None if parts.coef is None else parts.coef + task.held
 
     def widen(values: np.ndarray | None, otherwise: object = np.nan) -> object:
         return otherwise if values is None else np.r_[task.widen(values), values[task.columns.size :]]
 
-    table = pd.DataFrame({"feature": [*analysis.cohort.features, *task.covariates.names], "coef": widen(parts.coef)})
+    table = pd.DataFrame({"feature": [*analysis.cohort.features, *task.covariates.names], "coef": widen(coef)})
     with np.errstate(over="ignore"):
         table["hazard_ratio"] = np.exp(table["coef"])
     table["selected"] = widen(parts.selected, False)
@@ -48,7 +49,8 @@ def in_model(analysis: Analysis) -> pd.DataFrame:
     table, task = coefficients(analysis), analysis.trained.fitted.task
     table = table.loc[np.r_[task.columns, table.index[table["covariate"]]]].assign(column=range(task.X.shape[1]))
     table = table[table["selected"] | (table["covariate"] & table["coef"].notna())]
-    table = table.assign(per_sd=task.X[:, table["column"]].std(axis=0, ddof=1) * table["coef"])
+    spread = task.X[:, table["column"]].std(axis=0, ddof=1)
+    table = table.assign(per_sd=np.where(spread > 0, spread, np.nan) * table["coef"])
     selected = table[table["selected"]].sort_values("per_sd", key=abs, ascending=False)
     return pd.concat([selected, table[table["covariate"]]])
 
@@ -74,7 +76,8 @@ def effects_table(table: pd.DataFrame) -> Table:
 
 def refit_table(analysis: Analysis, table: pd.DataFrame) -> Block:
     task = analysis.trained.fitted.task
-    if len(table) > (events := task.target.event.sum()) / 2:
+    table = table[task.held[table["column"]] == 0]
+    if table.empty or len(table) > (events := task.target.event.sum()) / 2:
         return f"There is no classical refit: {len(table)} variables are too many for {events} events."
     kind, refit = ("Weibull", WeibullPH()) if is_weibull(analysis) else ("Cox", CoxPH())
     rows = task.target.time > 0 if is_weibull(analysis) else slice(None)

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
@@ -15,9 +16,14 @@ from hazardbench.cohort.samples import labels
 from hazardbench.errors import UserError
 from hazardbench.files.cells import Marks, is_quantity, numbers, tidy
 from hazardbench.keys import Stored
-from hazardbench.records import Floats, Indices
+from hazardbench.records import Floats, Indices, Masks
+from sparsehazard import Target
+from sparsehazard.likelihood.cox import CoxLikelihood
+from sparsehazard.likelihood.newton import maximize
+from sparsehazard.preprocessing import Winsorizer
+from sparsehazard.preprocessing.step import observed_mean
 
-MIN_LEVEL = 5
+MIN_EVENTS = 5
 MAX_LEVELS = 50
 MAX_STRANGERS = 0.05
 _ROUNDS = 5
@@ -28,8 +34,10 @@ class Coding(Stored):
 
     column: str
     reference: Sequence[str] = ()
-    """The levels without an indicator: the commonest, then those too rare for a coefficient of their own."""
+    """The levels without an indicator: the commonest, then those that training could not tell from it."""
     levels: Sequence[str] = ()
+    fences: tuple[float, float] | None = None
+    """What a number is clipped to, so that no single value decides a fit or gives an absurd risk."""
 
     @property
     def names(self) -> list[str]:
@@ -37,13 +45,19 @@ class Coding(Stored):
 
     def encode(self, values: pd.Series) -> Floats:
         if not self.reference:
-            return numbers(values).to_numpy()[:, None]
+            return numbers(values).to_numpy().clip(*self.fences or (-np.inf, np.inf))[:, None]
         # A few patients with a new level are imputed. Many mean that the column is coded in another way.
         if len(strangers := self.strangers(values)) > MAX_STRANGERS * values.count():
             known = some([*self.levels, *self.reference], 20)
             raise UserError(f"Column {self.column!r} has {some(strangers.unique())}; the model knows {known}.")
         position = self._positions(values)[:, None]
         return np.where(position < 0, np.nan, position == np.arange(len(self.levels)))
+
+    def without(self, names: Sequence[str]) -> Self:
+        """With the levels of these indicators among the reference."""
+        gone = [level for level, name in zip(self.levels, self.names, strict=False) if name in names]
+        levels = [level for level in self.levels if level not in gone]
+        return self.model_copy(update={"levels": levels, "reference": [*self.reference, *gone]})
 
     def strangers(self, values: pd.Series) -> pd.Series:
         """The values that are no level of the fitted cohort."""
@@ -65,18 +79,27 @@ class Covariates(Stored):
     codings: list[Coding]
     means: Sequence[float] = ()
     chain: Sequence[Regression] = ()
+    redundant: Sequence[str] = ()
+    """The columns that were left out, since the strata and the covariates before them say the same."""
 
     @property
     def names(self) -> list[str]:
         return [name for coding in self.codings for name in coding.names]
 
     @classmethod
-    def learn(cls, clinical: pd.DataFrame) -> Self:
+    def learn(cls, clinical: pd.DataFrame, strata: NDArray[np.str_] | None = None, chained: bool = True) -> Self:
         """From training rows of what `typed` gives. No outcome enters, so new patients are imputed alike."""
-        codings = [_coding(clinical[column]) for column in clinical]
+        coded = cls._imputing([_coding(clinical[column]) for column in clinical], clinical, chained)
+        if not (redundant := np.compress(_is_redundant(coded.transform(clinical), strata), coded.names).tolist()):
+            return coded
+        codings = [one.without(redundant) for one in coded.codings if one.reference or one.column not in redundant]
+        return cls._imputing(codings, clinical, chained).model_copy(update={"redundant": redundant})
+
+    @classmethod
+    def _imputing(cls, codings: list[Coding], clinical: pd.DataFrame, chained: bool) -> Self:
         X = cls(codings=codings)._encode(clinical)
-        if not X.size:
-            return cls(codings=codings)
+        if not (X.size and chained):
+            return cls(codings=codings, means=observed_mean(X).tolist())
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             imputer = IterativeImputer(max_iter=_ROUNDS, keep_empty_features=True).fit(X)
         chain = []
@@ -120,9 +143,45 @@ def typed(values: pd.Series, categorical: bool) -> pd.Series:
 
 
 def _coding(values: pd.Series) -> Coding:
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        return Coding(column=values.name)
-    counts = values.value_counts(sort=False)
-    commonest, others = counts.idxmax(), counts.drop(counts.idxmax())
-    rare = others < MIN_LEVEL
-    return Coding(column=values.name, reference=[commonest, *others.index[rare]], levels=list(others.index[~rare]))
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        counts = values.value_counts(sort=False)
+        return Coding(column=values.name, reference=[counts.idxmax()], levels=list(counts.index.drop(counts.idxmax())))
+    fences = Winsorizer().fit(values.to_numpy(dtype=float)[:, None])
+    return Coding(column=values.name, fences=(fences.low_[0], fences.high_[0]))
+
+
+def _is_redundant(Z: Floats, strata: NDArray[np.str_] | None) -> Masks:
+    """Which columns the strata and the columns before them leave next to nothing of."""
+    centred = Z - pd.DataFrame(Z).groupby(np.zeros(len(Z)) if strata is None else strata).transform("mean").to_numpy()
+    redundant = np.ptp(Z, axis=0) == 0
+    for j, column in enumerate(centred.T):
+        before = centred[:, :j][:, ~redundant[:j]]
+        left = column - before @ np.linalg.lstsq(before, column)[0]
+        redundant[j] |= np.mean(left**2) < 1e-5 * Z[:, j].var()
+    return redundant
+
+
+def shrunk_effects(Z: Floats, target: Target) -> Floats:
+    """The effects of the columns that an unpenalised fit cannot be trusted with, and NaN for the others.
+
+    Those are indicators with few events on one side, and whatever runs off to infinity. Each has a standard normal
+    prior: for an indicator's whole step, or else for two standard deviations.
+    """
+    at_median = np.abs(Z - np.median(Z, axis=0)) <= np.ptp(Z, axis=0) / 100
+    is_indicator = at_median.mean(axis=0) >= 0.5
+    events = at_median[target.event].sum(axis=0)
+    held = is_indicator & (np.minimum(events, target.event.sum() - events) < MIN_EVENTS)
+    scale, likelihood = np.where(is_indicator, np.ptp(Z, axis=0), 2 * Z.std(axis=0)), CoxLikelihood(target)
+    columns = np.ascontiguousarray(((Z - Z.mean(axis=0)) / scale)[likelihood.order].T)
+
+    def mode(precision: Floats) -> Floats:
+        def derivatives(coef: Floats) -> tuple[float, Floats, Floats]:
+            pl, gradient, products = likelihood.derivatives(likelihood.offset + coef @ columns, columns)
+            pull = precision * coef
+            return pl - pull @ coef / 2, columns @ gradient - pull, products @ columns.T + np.diag(precision)
+
+        return maximize(derivatives, np.zeros(held.size), target.event.sum(), 1e-8, 50).coef
+
+    # Under the faintest prior, a coefficient without a maximum ends far beyond any real effect.
+    held |= np.abs(mode(np.where(held, 1, 1e-6))) > 8
+    return np.where(held, mode(held * 1.0) / scale, np.nan) if held.any() else np.full(held.size, np.nan)

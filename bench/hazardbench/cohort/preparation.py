@@ -57,6 +57,8 @@ class Preparation:
         """
         data = self.data
         for step in () if data.prepare is None else parse_steps(data.prepare):
+            if step.name == "clip" and X.dtype == np.int8:  # Genotypes have no outliers, and must stay small.
+                continue
             forced = np.isin(self.kept, data.unpenalized)
             with naming_features(self.names, self.kept):
                 transformer = step.build()

@@ -16,9 +16,11 @@ STEPS: dict[str, tuple[type, tuple[str, ...]]] = {
     "fold-change": (preprocessing.FoldChangeFilter, ("fold_change", "fdr")),
     "log": (preprocessing.LogTransform, ("pseudocount",)),
     "rank": (preprocessing.RankTransform, ()),
+    "clip": (preprocessing.Winsorizer, ("skip",)),
     "impute": (preprocessing.MeanImputer, ()),
     "screen": (preprocessing.CoxScreen, ("p_value", "top", "test", "once")),
 }
+_SWITCHES = ("once", "skip")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Step:
     settings: dict[str, Any]
 
     def build(self) -> Any:
-        return STEPS[self.name][0](**{key: value for key, value in self.settings.items() if key != "once"})
+        return STEPS[self.name][0](**{key: value for key, value in self.settings.items() if key not in _SWITCHES})
 
     @property
     def is_repeated(self) -> bool:
@@ -36,11 +38,17 @@ class Step:
 
 
 def parse_steps(texts: Sequence[str]) -> list[Step]:
-    """The steps to run, which always include `impute`."""
+    """The steps to run. They always include `impute`, and one that tames outliers unless that is skipped."""
     steps = [*map(_parse, texts)]
     names = [step.name for step in steps]
     if "fold-change" in names and {"log", "rank"} & set(names[: names.index("fold-change")]):
         raise UserError("The step fold-change needs unlogged values: put it before log and rank.")
+    if not {"clip", "rank"} & set(names):
+        # After the steps that need the values as they were read, and so before a screen where that can be.
+        at = max((at + 1 for at, name in enumerate(names) if name not in ("impute", "screen")), default=0)
+        steps.insert(at, Step("clip", {}))
+    steps = [step for step in steps if not step.settings.get("skip")]
+    names = [step.name for step in steps]
     if "impute" not in names:
         return [*steps, Step("impute", {})]
     # The screen fills in means by itself, a block at a time. Imputing after it gives the same values,
@@ -61,8 +69,9 @@ def _parse(text: str) -> Step:
         if not keys or (key and key not in keys):
             raise UserError(f"In {text!r}: the step {name} takes {' and '.join(keys) or 'no setting'}.")
         settings[key or keys[0]] = _value(value)
-    if settings.get("once") not in (None, True, False):
-        raise UserError(f"In {text!r}: once is true or false.")
+    for key in _SWITCHES:
+        if settings.get(key) not in (None, True, False):
+            raise UserError(f"In {text!r}: {key} is true or false.")
     return Step(name, settings)
 
 

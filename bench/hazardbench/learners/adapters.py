@@ -67,6 +67,11 @@ class Learner:
             return _OPTIONS
         return {"sample_weight" if name == "weight" else name for name in self.arguments}
 
+    @property
+    def holds_shrunk(self) -> bool:
+        """Whether the covariates that need shrinking reach it as an offset. A user's function gets their columns."""
+        return self.trusted and "target" in self.arguments
+
     def check(self, demanded: Collection[str] = ()) -> None:
         """Refuse a misspelt parameter, and data that it would get less of than there is."""
         named = {name: one for name, one in self.arguments.items() if one.kind < one.VAR_KEYWORD}
@@ -94,6 +99,8 @@ class Learner:
         """Each row's fit, by the row's suffix."""
         if _REPEATED_SCREEN not in self.arguments:
             task = task.screened_once()
+        if self.holds_shrunk:
+            task = task.holding_shrunk()
         random.seed(task.split.seed)
         np.random.seed(task.split.seed)
         with self.scope or nullcontext(), warnings.catch_warnings(record=True) as raised, np.errstate():
@@ -135,6 +142,10 @@ class EstimatorLearner(Learner):
     @property
     def takes(self) -> Collection[str]:
         return inspect.signature(self.function.fit).parameters  # type: ignore[attr-defined]
+
+    @property
+    def holds_shrunk(self) -> bool:
+        return self.function.fit is SurvivalModel.fit  # type: ignore[attr-defined]
 
     def tuning_rows(self, data: Dataset, split: Split) -> Masks:
         if not hasattr(self.function, "training_rows"):

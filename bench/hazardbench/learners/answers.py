@@ -110,7 +110,7 @@ def _with_risks(fit: Fit, parts: Mapping[str, Any], task: Task) -> Fit:
     if risk is None or train_risk is None:
         raise UserError("log_hazard needs both risk and train_risk, to centre them on the training rows")
     centre = np.average(train_risk, weights=task.target.weight)
-    risk = risk - centre + task.test_options.get("offset", 0)
+    risk = risk - centre + task.test_offset
     return replace(fit, risk=risk, train_risk=train_risk - centre + task.target.offset, log_hazard=True)
 
 

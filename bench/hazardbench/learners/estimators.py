@@ -10,6 +10,7 @@ from hazardbench.learners.task import Task
 from hazardbench.records import Floats
 from sparsehazard.estimators.base import SurvivalModel
 from sparsehazard.likelihood.baseline import Baseline
+from sparsehazard.preprocessing import QuantileScores
 
 _CVPL = "Cross-validated partial likelihood"
 
@@ -41,6 +42,11 @@ def parts_of_estimator(model: Any, task: Task) -> dict[str, Any]:
 
 def own_baseline(model: Any) -> Baseline | None:
     return model.baseline_ if isinstance(model, SurvivalModel) else None
+
+
+def own_scores(model: Any) -> tuple[QuantileScores, Floats] | None:
+    """The transform and the coefficients of a model that is linear in scores of its own."""
+    return (model.transform_, model.score_coef_) if hasattr(model, "score_coef_") else None
 
 
 def intervals(model: Any) -> Floats | None:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hazardbench.cohort.covariates import Covariates
+from hazardbench.cohort.covariates import Covariates, shrunk_effects
 from hazardbench.cohort.preparation import Preparation
 from hazardbench.records import Dataset, Floats, Groups, Indices, Masks, Split, places_among, restrict
 from sparsehazard import Target
@@ -28,6 +28,11 @@ class Task:
     columns: Indices
     eligible: Masks | None
     """After a screen: the columns that passed it on all training rows, and on those of each tuning fold."""
+    test_offset: Floats
+    shrunk: Floats
+    """For each coded covariate, its effect if it needs shrinking, and otherwise NaN."""
+    holds_shrunk: bool = False
+    """Whether those effects are in the offsets, and their columns blank."""
     curves: bool = False
     """Whether a metric needs survival curves."""
 
@@ -55,8 +60,14 @@ class Task:
     @property
     def test_options(self) -> dict[str, Any]:
         """The test rows' strata and offsets, where there are any."""
-        options = self.data.target.options
-        return {name: options[name][self.split.test] for name in ("strata", "offset") if name in options}
+        strata, offset = self.data.target.strata, self.test_offset
+        options = {} if strata is None else {"strata": strata[self.split.test]}
+        return options | ({"offset": offset} if self.target.offset.any() or offset.any() else {})
+
+    @property
+    def held(self) -> Floats:
+        """For each column, the coefficient that is in the offsets."""
+        return np.r_[np.zeros(self.columns.size), np.nan_to_num(self.shrunk) * self.holds_shrunk]
 
     @property
     def passed(self) -> Indices:
@@ -69,6 +80,16 @@ class Task:
             return self
         keep = self.eligible[0]
         return replace(self, X=self.X[:, keep], X_test=self.X_test[:, keep], columns=self.passed, eligible=None)
+
+    def holding_shrunk(self) -> Self:
+        """With the shrunk effects fixed, since a method leaves covariates unpenalised."""
+        if np.isnan(self.shrunk).all():
+            return self
+        held = replace(self, holds_shrunk=True).held
+        free = np.r_[np.ones(self.columns.size, dtype=bool), np.isnan(self.shrunk)]
+        target = replace(self.target, offset=self.target.offset + self.X @ held)
+        blanked = replace(self, X=self.X * free, X_test=self.X_test * free, holds_shrunk=True)
+        return replace(blanked, target=target, test_offset=self.test_offset + self.X_test @ held)
 
     def widen(self, values: Any) -> Any:
         """One value for each of the data set's features. Those that the preparation dropped get 0."""
@@ -83,7 +104,9 @@ def prepare(data: Dataset, split: Split, tuning: Masks | None) -> Task:
     covariates = Covariates(codings=[])
     Z: Floats = np.empty((len(data.X), 0))
     if clinical is not None:
-        covariates = Covariates.learn(clinical.iloc[split.train])
+        # The imputation's chain is slow to learn. Only missing values need it, and a model for later patients.
+        chained = split.train.size == len(clinical) or clinical.isna().to_numpy().any()
+        covariates = Covariates.learn(clinical.iloc[split.train], target.strata, chained)
         Z = covariates.transform(clinical)
     preparation = Preparation(data)
     tuning = np.ones((1, len(target)), dtype=bool) if tuning is None else tuning
@@ -93,7 +116,11 @@ def prepare(data: Dataset, split: Split, tuning: Masks | None) -> Task:
     if Z.size:
         X, X_test = np.hstack([X, Z[split.train]]), np.hstack([X_test, Z[split.test]])
         eligible = None if eligible is None else np.pad(eligible, [(0, 0), (0, Z.shape[1])], constant_values=True)
-    return Task(data, split, preparation, covariates, X, X_test, target, split.folds, preparation.kept, eligible)
+    shrunk = shrunk_effects(Z[split.train], target) if Z.size and target.event.any() else np.full(Z.shape[1], np.nan)
+    columns, test_offset = preparation.kept, data.target.offset[split.test]
+    return Task(
+        data, split, preparation, covariates, X, X_test, target, split.folds, columns, eligible, test_offset, shrunk
+    )
 
 
 def _take(X: Floats, rows: Indices) -> Floats:

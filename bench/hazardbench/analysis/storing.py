@@ -1,0 +1,69 @@
+"""From a method's fit on all rows to its model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hazardbench.analysis.model import Model, Scale, StepHazard, Transform, WeibullHazard
+from hazardbench.cohort import CohortSpec
+from hazardbench.cohort.dataset import TargetColumns
+from hazardbench.cohort.features import as_floats
+from hazardbench.cohort.steps import Step
+from hazardbench.learners.answers import Fitted, breslow_baseline
+from hazardbench.learners.estimators import own_baseline, own_scores
+from hazardbench.records import Dataset, Indices
+from sparsehazard.estimators.base import centred_risk
+from sparsehazard.estimators.weibull.likelihood import WeibullBaseline
+from sparsehazard.inputs.moments import column_means
+from sparsehazard.preprocessing import ColumnFilter
+
+_MAIN_SCALES, _OTHER_SCALES = 30, 70
+
+
+def store(fitted: Fitted, name: str, spec: CohortSpec, dense: bool = False) -> Model | None:
+    """The model of any method whose risks follow from its coefficients."""
+    task, parts, train_risk = fitted.task, fitted.parts, fitted.parts.train_risk
+    scorer, coef = own_scores(fitted.estimator) or (None, parts.coef)
+    if coef is None or train_risk is None or parts.selected is None:
+        return None
+    X = scorer.transform(task.X) if scorer else task.X
+    mean = column_means(X, task.target.weight)
+    if not np.allclose(centred_risk(X, mean, coef) + task.target.offset, train_risk, atol=1e-3):
+        return None
+    used = np.flatnonzero(coef[: task.columns.size])
+    counted, columns = np.r_[used, np.arange(task.columns.size, coef.size)], task.columns[used]
+    names, spread = np.array(task.data.names, dtype=object)[columns], X[:, used].std(axis=0, dtype=float)
+    steps = [one for one in task.preparation.learned if not isinstance(one.transformer, ColumnFilter)]
+    main = columns[np.argsort(-np.abs(spread * coef[used]))[:_MAIN_SCALES]]
+    return Model(
+        method=name,
+        prepare=list(spec.prepare),
+        features=list(names),
+        unselected=[] if dense else list(names[~parts.selected[used]]),
+        spread=spread.tolist(),
+        dense=dense,
+        scales=_scales(task.data, main) if main.size else {},
+        covariate_scales=Scale.of_columns(pd.DataFrame(task.data.covariates).select_dtypes("number")),
+        transforms=[Transform.of(one.step, one.transformer, np.searchsorted(one.columns, columns)) for one in steps],
+        scores=Transform.of(Step("scores", {}), scorer, counted) if scorer else None,
+        covariates=task.covariates,
+        held=task.held[task.columns.size :].tolist() if task.holds_shrunk else [],
+        design=TargetColumns.of(spec),
+        coef=coef[counted].tolist(),
+        mean=mean[counted].tolist(),
+        baseline=_baseline(own_baseline(fitted.estimator) or breslow_baseline(task, train_risk)),
+        longest_time=task.target.time.max(),
+    )
+
+
+def _scales(data: Dataset, main: Indices) -> dict[str, Scale]:
+    columns = np.union1d(main, np.linspace(0, data.X.shape[1] - 1, _OTHER_SCALES).astype(np.intp))
+    return Scale.of_columns(pd.DataFrame(as_floats(data.X[:, columns]), columns=np.take(data.names, columns)))
+
+
+def _baseline(baseline: Any) -> StepHazard | WeibullHazard:
+    if isinstance(baseline, WeibullBaseline):
+        with_events = {name: level for name, level in baseline.levels.items() if level > -np.inf}
+        return WeibullHazard(shape=baseline.shape, strata=with_events)
+    return StepHazard(strata={name: (at.tolist(), log.tolist()) for name, (at, log) in baseline.steps.items()})
