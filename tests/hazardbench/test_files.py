@@ -114,7 +114,7 @@ def test_bed_and_raw_files_name_variants_alike(tmp_path):
     assert (bed.samples, bed.features) == (("a", "b"), ("rs1_A", "7:2_G"))
     assert bed.X.dtype == np.int8 and np.array_equal(bed.X, counts[:, :2])
     raw = "FID IID PAT MAT SEX PHENOTYPE rs1_A 7:2_G\nf a 0 0 1 -9 0 1\nf b 0 0 2 -9 2 NA\n"
-    assert list(read_table(saved(tmp_path, raw, "g.raw"))) == ["IID", *bed.features]
+    assert list(read_table(saved(tmp_path, raw, "g.raw"))) == ["FID", "IID", *bed.features]
 
     (tmp_path / "g.bim").unlink()
     with pytest.raises(UserError, match=r"g\.bim"):

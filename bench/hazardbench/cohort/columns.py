@@ -2,22 +2,32 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
 from hazardbench.cohort.notes import some
 from hazardbench.errors import UserError
 
+# GDC writes a field's table before its name, and Xena after it.
+_GDC_TABLE = "cases|demographic|diagnoses|exposures|follow_ups|samples|treatments"
+_QUALIFIED = re.compile(rf"^({_GDC_TABLE})\.|\.({_GDC_TABLE})$")
+_PUNCTUATION = re.compile(r"[\W_]+")
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.casefold())
+
+def plain(name: str) -> str:
+    """A name without the differences of case, punctuation and GDC's releases."""
+    return _PUNCTUATION.sub("_", _QUALIFIED.sub("", name.casefold()))
+
+
+def matching_names(names: Sequence[str], name: str) -> list[str]:
+    """Those that are `name` or, failing that, another spelling of it."""
+    wanted = plain(name)
+    return [other for other in names if other == name] or [other for other in names if plain(other) == wanted]
 
 
 def matching_columns(table: pd.DataFrame, name: str) -> list[str]:
-    """The columns of this name or, failing that, of this name in another case or punctuation."""
-    exact = [column for column in table.columns if column == name]
-    return exact or [column for column in table.columns if _plain(column) == _plain(name)]
+    return matching_names(table.columns.tolist(), name)
 
 
 def find_column(table: pd.DataFrame, name: str) -> str:
@@ -26,10 +36,14 @@ def find_column(table: pd.DataFrame, name: str) -> str:
     if len(found) > 1:
         raise UserError(f"{len(found)} columns are called {name!r}. Rename all but one.")
     if not found:
-        nearest = difflib.get_close_matches(name, list(table.columns), n=3)
-        hint = f"Did you mean {' or '.join(nearest)}?" if nearest else f"There are: {some(table.columns, 8)}."
-        raise UserError(f"There is no column {name!r}. {hint}")
+        raise UserError(f"There is no column {name!r}. {hint(name, table.columns)}{table.attrs.get('advice', '')}")
     return found[0]
+
+
+def hint(name: str, names: Collection[str]) -> str:
+    """What to say of a `name` that is not among the `names`."""
+    nearest = difflib.get_close_matches(name, list(names), n=3)
+    return f"Did you mean {' or '.join(nearest)}?" if nearest else f"There are: {some(names, 8)}."
 
 
 def without_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

@@ -1,8 +1,9 @@
 """From a table to a matrix of features, whichever way round it lies."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hazardbench.cohort.leaks import outcome_names, row_numbers
-from hazardbench.cohort.notes import set_aside
-from hazardbench.cohort.samples import BARCODE, canonical, id_columns, labels
+from hazardbench.cohort.names import match_features
+from hazardbench.cohort.notes import set_aside, some
+from hazardbench.cohort.samples import BARCODE, canonical, descriptions, id_columns, labels, text_columns
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix, read_bed, read_table
 from hazardbench.files.cells import is_identifier, is_quantity, numbers
@@ -19,6 +21,9 @@ from sparsehazard.preprocessing import MISSING_GENOTYPE, MeanImputer
 
 _GENE_LABEL = re.compile(r".*(gene|symbol|entrez|ensembl|probe|feature|transcript|id_ref).*", re.IGNORECASE)
 _ANNOTATION = re.compile(r".*entrez.*|(gene.?)?(chr|chrom|chromosome|start|end|strand|length)", re.IGNORECASE)
+_SAMPLE_LABEL = re.compile(r".*(sample|patient|subject|case|participant|barcode).*|#?[FI]ID|pid", re.IGNORECASE)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_EXCEL_DATE = rf"(?i)X?\d\d?[-. ]{_MONTH}([-. ]\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d.*|\d\d?/\d\d?/\d+"
 _READ_TOTALS = {
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),  # HTSeq
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),  # STAR
@@ -34,6 +39,9 @@ def load_matrix(path: Path, *, genes_in_rows: bool | None = None) -> Matrix:
         return from_columns(table, sample_ids(table))
 
     matrix = read_features(path, from_table)
+    if outcomes := outcome_names(matrix.features):
+        kept = [name not in outcomes for name in matrix.features]
+        matrix = replace(matrix, X=matrix.X[:, kept], features=tuple(compress(matrix.features, kept)))
     is_whole = matrix.X.dtype.kind == "f" and not np.isnan(matrix.X.sum())
     return matrix if is_whole else replace(matrix, X=MeanImputer().fit_transform(matrix.X))
 
@@ -43,6 +51,23 @@ def looks_like_genes_in_rows(table: pd.DataFrame) -> bool:
     first = table.iloc[:, 0]
     is_name = not is_numeric_dtype(first) or first.dropna().mod(1).eq(0).all()
     return bool(BARCODE.fullmatch(canonical(table.columns[-1])) or (is_name and _GENE_LABEL.fullmatch(first.name)))
+
+
+def has_genes_in_rows(table: pd.DataFrame, known: Sequence[str]) -> bool:
+    """Genes lie wherever more of the `known` ones are found. Failing that, the headings must show it."""
+    places = [table.columns.tolist(), *(labels(column).dropna().tolist() for _, column in table.iloc[:, :2].items())]
+    in_header, *in_columns = (np.count_nonzero(match_features(known, names) >= 0) for names in places)
+    if max(in_columns) != in_header:
+        return max(in_columns) > in_header
+    if looks_like_genes_in_rows(table):
+        return True
+    ids = sample_ids(table)
+    if known or _SAMPLE_LABEL.fullmatch(ids.name) or BARCODE.fullmatch(canonical(ids.iloc[0])):
+        return False
+    raise UserError(
+        f"Nothing shows whether the samples are {some(ids)} or {some(table.columns[1:])}. "
+        "Say so with --layout genes-in-columns or --layout genes-in-rows."
+    )
 
 
 def read_features(path: Path, from_table: Callable[[pd.DataFrame], Matrix]) -> Matrix:
@@ -66,18 +91,46 @@ def sample_ids(table: pd.DataFrame, chosen: str | None = None) -> pd.Series:
     return candidates[0] if candidates else table.index.to_series(name="")
 
 
-def from_columns(table: pd.DataFrame, ids: pd.Series, exclude: Collection[str] = ()) -> Matrix:
-    """Features from a table with one row a sample."""
-    exclude, leaks = {*exclude, ids.name}, outcome_names(table.columns.tolist()) | row_numbers(table)
-    table = table.loc[:, [name not in exclude for name in table.columns]]
-    reserved = np.array([is_identifier(name) or name in leaks for name in table.columns], dtype=bool)
+def from_columns(
+    table: pd.DataFrame, ids: pd.Series, exclude: Collection[str] = (), unwanted: Collection[str] = ()
+) -> Matrix:
+    """Features from a table with one row a sample, less the columns to `exclude`.
+
+    Those that are `unwanted` or named like an outcome stay if they hold clean numbers, for `leaks` to look at.
+    """
+    about = descriptions(table).reset_index(drop=True)
+    exclude, counters = {*exclude, ids.name}, row_numbers(table)
+    unwanted = {*unwanted, *outcome_names(table.columns.tolist())}
+    for position in np.flatnonzero(table.columns.isin(unwanted)):
+        column = table.iloc[:, position]
+        if not is_numeric_dtype(column) or np.isinf(column.astype(float)).any():
+            exclude.add(column.name)
+    table = table.loc[:, ~table.columns.isin(exclude)]
+    reserved = np.array([is_identifier(name) or name in counters for name in table.columns], dtype=bool)
     usable = ~reserved & _quantities(table)
+    _refuse_long(table, ids, usable.sum())
     notes = [
-        *set_aside("columns named like an id or an outcome", table.columns[reserved]),
+        *set_aside("columns of ids", table.columns[reserved]),
         *set_aside("columns of text", table.columns[~reserved & ~usable]),
     ]
     samples = labels(ids).fillna("(row " + ids.index.to_series().astype("str") + ")")
-    return _matrix(_values(table.loc[:, usable]), samples, table.columns[usable], {}, notes)
+    return replace(_matrix(_values(table.loc[:, usable]), samples, table.columns[usable], {}, notes), about=about)
+
+
+def _refuse_long(table: pd.DataFrame, ids: pd.Series, features: int) -> None:
+    """Refuse a table whose rows are measurements or mutations, several to a sample."""
+    if not ids.dropna().duplicated().any():
+        return
+    rows_each = ids.count() / ids.nunique()
+    is_narrow = features <= 30
+    varying = [column for column in text_columns(table) if column.groupby(ids).nunique().max() > 1]
+    has_genes = any(_GENE_LABEL.fullmatch(column.name) for column in varying)
+    has_keys = any(2 < column.nunique() < len(column) / 2 for column in varying)
+    if has_genes or (is_narrow and rows_each > (2.5 if has_keys else 5)):
+        raise UserError(
+            f"The features' file is a long table: {len(ids):,} rows for the {ids.nunique():,} values of {ids.name!r}. "
+            "Pivot it to one row a sample and one column a feature, or choose one row a sample with --where."
+        )
 
 
 def from_rows(table: pd.DataFrame) -> Matrix:
@@ -93,13 +146,12 @@ def from_rows(table: pd.DataFrame) -> Matrix:
     for position in np.flatnonzero(others & ~is_sample):
         if _GENE_LABEL.fullmatch(header[position]):
             aliases |= dict(zip(labels(table.iloc[:, position]).tolist(), names.tolist(), strict=True))
-    listed = names.dropna().tolist()
-    no_gene = names.isin(outcome_names(listed) | _READ_TOTALS.intersection(listed)).to_numpy()
+    no_gene = names.isin(_READ_TOTALS).to_numpy()
     named = names.notna().to_numpy() & ~no_gene
     notes = [
         *set_aside("columns of annotation", header[others & ~is_sample]),
         *set_aside("rows without a gene's name", table.index[names.isna()]),
-        *set_aside("rows named like an outcome or a counter's total", names[no_gene]),
+        *set_aside("rows of a counter's totals", names[no_gene]),
     ]
     values = _values(table.loc[:, is_sample])
     values = values if named.all() else values[named]
@@ -128,6 +180,14 @@ def _matrix(
     """Average the features that share a name, which needs no other sample and no order."""
     if X.size == 0:
         raise UserError("The features' file has no column of numbers besides ids and outcomes.")
+    is_date = features.str.fullmatch(_EXCEL_DATE)
+    if features.str.isdigit().mean() < 0.01:  # Among symbols, a date may also show as Excel's count of days.
+        is_date |= features.str.fullmatch(r"[34]\d{4}")
+    if is_date.any():
+        damaged = features[is_date]
+        notes.append(f"Kept apart damaged names, which Excel made dates ({len(damaged):,}): {some(damaged)}.")
+        repeat = features.to_series().groupby(level=0).cumcount().add(1).astype("str").to_numpy()
+        features = features.where(~(is_date & features.duplicated(keep=False)), features + "#" + repeat)
     shared = features.duplicated(keep=False)
     if shared.any():
         means = pd.DataFrame(X[:, shared].T).groupby(features[shared].to_numpy(), sort=False).mean()
@@ -135,5 +195,5 @@ def _matrix(
         X, features = X[:, first], features[first]
         X[:, shared[first]] = means.to_numpy().T
         notes.append(f"Averaged the repeats of features that share a name ({len(means):,}).")
-    aliases = {alias: name for alias, name in aliases.items() if isinstance(alias, str)}
+    aliases = {alias: name for alias, name in aliases.items() if isinstance(alias, str) and isinstance(name, str)}
     return Matrix(X, tuple(samples), tuple(features.tolist()), aliases, tuple(notes))

@@ -1,58 +1,130 @@
 """Bringing features and clinical rows together, one row a patient."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
+from hazardbench.cohort.blocks import side_by_side
 from hazardbench.cohort.columns import find_column, matching_columns, without_columns
-from hazardbench.cohort.features import from_columns, from_rows, read_features, sample_ids
-from hazardbench.cohort.notes import some
-from hazardbench.cohort.outcome import read_events, read_times
-from hazardbench.cohort.samples import describe, id_columns, labels, patients
+from hazardbench.cohort.features import from_columns, from_rows, has_genes_in_rows, sample_ids
+from hazardbench.cohort.notes import set_aside, some
+from hazardbench.cohort.outcome import read_outcome
+from hazardbench.cohort.samples import describe, family_ids, id_columns, labels, patients, text_columns
 from hazardbench.cohort.spec import CohortSpec, Sources
+from hazardbench.cohort.tables import FEATURES, FIRST_BLOCK, OUTCOME, Tables
 from hazardbench.errors import UserError
-from hazardbench.files import Matrix, read_table
+from hazardbench.files import Matrix, read_bed
+from hazardbench.files.cells import is_quantity
 
 
-def read_sources(spec: Sources, named: Sequence[str]) -> tuple[Matrix, pd.DataFrame, pd.Series]:
-    """The features, the clinical table that holds the `named` columns, and its column of ids."""
-    if spec.outcome is None:
-        if spec.features.suffix.lower() == ".bed":
-            raise UserError("A bed file holds no clinical columns. Name their file with --outcome.")
-        table = read_table(spec.features)
+def read_sources(
+    spec: Sources, named: Sequence[str], known: Sequence[str] = ()
+) -> tuple[Matrix, pd.DataFrame, pd.Series]:
+    """The features, the clinical table that holds the `named` columns, and its column of ids.
+
+    A model's `known` features show which way round a file lies where no clinical table does.
+    """
+    tables = Tables(spec)
+    matrix, table, ids = _read_pair(tables, named) if spec.outcome else _read_single(tables, named, known)
+    if spec.block_files:
+        matrix = _add_blocks(matrix, tables, table if spec.outcome else ids.to_frame(), ids, named, known)
+    tables.check_names(matrix.features)
+    return matrix, table, ids
+
+
+def _read_single(tables: Tables, named: Sequence[str], known: Sequence[str]) -> tuple[Matrix, pd.DataFrame, pd.Series]:
+    spec = tables.spec
+    is_bed = spec.features.suffix.lower() == ".bed"
+    if named and (is_bed or spec.layout == "genes-in-rows"):
+        raise UserError("A bed file, or one with genes in rows, holds no clinical columns. Name theirs with --outcome.")
+    if is_bed:
+        matrix = read_bed(spec.features)
+    else:
+        table = tables.read(FEATURES)
+        table = table[tables.chosen(table)] if spec.where else table
         try:
-            exclude = [find_column(table, name) for name in [*named, *spec.drop]]
+            exclude = [find_column(table, name) for name in named]
         except UserError as error:
             raise UserError(f"{error} If it is in another file, name it with --outcome.") from None
-        ids = sample_ids(table.drop(columns=exclude), spec.id)
-        matrix = from_columns(table, ids, exclude)
-        return matrix, table, pd.Series(matrix.samples, index=table.index, name=ids.name)
+        dropped = _present(table, spec.drop)
+        others = table.drop(columns=[*exclude, *dropped])
+        is_open = not spec.layout and not named
+        if spec.layout == "genes-in-rows" or (is_open and has_genes_in_rows(others, known)):
+            matrix = from_rows(others)
+        else:
+            ids = sample_ids(others, spec.id)
+            matrix = from_columns(table, ids, [*exclude, *_present(table, tables.wanted)], dropped)
+            if named:
+                return matrix, table, pd.Series(matrix.samples, index=table.index, name=ids.name)
+    matrix = _by_family(matrix)
+    ids = pd.Series(matrix.samples, name="sample")
+    return matrix, ids.to_frame(), ids
 
-    clinical = read_table(spec.outcome)
+
+def _read_pair(tables: Tables, named: Sequence[str]) -> tuple[Matrix, pd.DataFrame, pd.Series]:
+    clinical = tables.read(OUTCOME)
     others = without_columns(clinical, named)
     if others.empty:
-        raise UserError(f"{spec.outcome.name} has no column of sample ids to join it by.")
-    known = set().union(*map(patients, _candidates(others, spec.id)))
-    matrix = read_features(spec.features, partial(_orient, known=known, spec=spec, named=named))
-    ids, found = _best_ids(others, spec.id, patients(matrix.samples))
+        raise UserError(f"{tables.paths[OUTCOME].name} has no column of sample ids to join it by.")
+    matrix, ids = _read_joined(tables, FEATURES, others, named)
+    rows = tables.chosen(clinical)
+    if rows.all():
+        return matrix, clinical, ids
+    # A patient's tumour may be chosen and the same patient's metastasis not.
+    who = describe(matrix.samples, patients(ids))
+    chosen, spurned = (describe(ids[part].dropna()).set_index(["patient", "tissue"]).index for part in (rows, ~rows))
+    is_spurned = who.set_index(["patient", "tissue"]).index.isin(spurned.difference(chosen))
+    kept = who["patient"].isin(chosen.get_level_values("patient")) & ~is_spurned
+    return _only(matrix, kept, "samples that --where leaves out"), clinical[rows], ids[rows]
+
+
+def _read_joined(tables: Tables, number: int, clinical: pd.DataFrame, named: Sequence[str]) -> tuple[Matrix, pd.Series]:
+    """A file of features, and the column of `clinical` that holds its samples' ids."""
+    spec, path = tables.spec, tables.paths[number]
+    chosen = spec.id if number == FEATURES else None
+    candidates = _candidates(clinical, chosen)
+    if path.suffix.lower() == ".bed":
+        matrix = read_bed(path)
+    else:
+        known = set().union(*map(patients, candidates))
+        matrix = _orient(tables, number, known, named)
+    families = family_ids(clinical)
+    matrix = _by_family(matrix, families is not None and families.nunique() > clinical["IID"].nunique())
+    ids, found = _best_ids(candidates if families is None else [*candidates, families], matrix.samples)
     if not found:
         raise UserError(
-            f"No sample id of {spec.features.name} ({some(matrix.samples)}) is in {spec.outcome.name} "
+            f"No sample id of {path.name} ({some(matrix.samples)}) is in {(spec.outcome or spec.features).name} "
             f"({some(ids.dropna())}). If its ids are in another column, name that with --id."
         )
-    return matrix, clinical, ids
+    return matrix, ids
+
+
+def _by_family(matrix: Matrix, is_needed: bool = False) -> Matrix:
+    """PLINK's samples as FID_IID, where the IID alone names several."""
+    ids = family_ids(matrix.about)
+    if ids is not None and (is_needed or ids.nunique() > matrix.about["IID"].nunique()):
+        return replace(matrix, samples=tuple(ids))
+    return matrix
 
 
 def _candidates(table: pd.DataFrame, chosen: str | None) -> list[pd.Series]:
-    return [labels(column) for column in id_columns(table, chosen) or [table.iloc[:, 0]]]
+    likely = id_columns(table, chosen) or [table.iloc[:, 0]]
+    names = {column.name for column in likely}
+    # Ids under an unusual heading may repeat, where a patient has several rows.
+    others = [c for c in text_columns(table) if c.name not in names and c.nunique() > 10 and not is_quantity(c)]
+    return [labels(column) for column in (likely if chosen else likely + others)]
 
 
-def _best_ids(table: pd.DataFrame, chosen: str | None, wanted: set[str]) -> tuple[pd.Series, int]:
-    """The column that names the most of the `wanted` patients, and how many."""
-    matches = [(column, patients(column) & wanted) for column in _candidates(table, chosen)]
-    best, found = max(matches, key=lambda match: len(match[1]) * _trust(match[0]))
+def _best_ids(candidates: Sequence[pd.Series], samples: Sequence[str]) -> tuple[pd.Series, int]:
+    """The column that names the most of the samples' patients, and how many."""
+    known, wanted = [patients(column) for column in candidates], patients(samples)
+    if all(map(wanted.isdisjoint, known)):
+        wanted = set(describe(samples, set().union(*known))["patient"])
+    matches = [(column, names & wanted) for column, names in zip(candidates, known, strict=True)]
+    best, found = max(matches, key=lambda match: len(match[1]) and len(match[1]) * _trust(match[0]))
     for rival, also in matches:
         if rival is not best and len(also & found) > 0.9 * len(found):
             both = (best.notna() & rival.notna()).to_numpy()
@@ -69,31 +141,76 @@ def _trust(ids: pd.Series) -> float:
     return 0.25 if pd.to_numeric(ids.dropna(), errors="coerce").le(2 * len(ids)).fillna(False).all() else 1
 
 
-def _orient(table: pd.DataFrame, known: set[str], spec: Sources, named: Sequence[str]) -> Matrix:
+def _orient(tables: Tables, number: int, known: set[str], named: Sequence[str]) -> Matrix:
     """Samples lie wherever more of the `known` patients are found: in the header, or in a column."""
-    table = without_columns(table, spec.drop)
+    spec, table = tables.spec, tables.read(number)
+    layout = spec.layout if number == FEATURES else None
+    dropped = _present(table, spec.drop)
+    others = table.drop(columns=dropped)
     # Shares, not counts: among 20,000 Entrez ids are all the numbers that a study gave its patients.
-    in_header = len(patients(table.columns) & known) / table.shape[1]
-    if in_header > 0.5:
-        return from_rows(table)
-    chosen = spec.id if spec.id and matching_columns(table, spec.id) else None
-    ids, found = _best_ids(table, chosen, known)
-    if in_header >= found / len(table):
-        return from_rows(table)
-    return from_columns(table, ids, [column for name in named for column in matching_columns(table, name)])
+    in_header = describe(others.columns, known)["patient"].isin(known).mean()
+    if layout == "genes-in-rows" or (not layout and in_header > 0.5):
+        return from_rows(others)
+    chosen = spec.id if spec.id and matching_columns(others, spec.id) else None
+    candidates = _candidates(others, chosen)
+    hits = [describe(column.dropna().unique(), known)["patient"].isin(known).sum() for column in candidates]
+    if not layout and in_header >= max(hits) / len(table):
+        return from_rows(others)
+    ids, found = _best_ids(candidates, list(known))
+    ids = ids if found else candidates[int(np.argmax(hits))]
+    rows = tables.chosen(table)
+    return from_columns(table[rows], ids[rows], _present(table, [*named, *tables.wanted]), dropped)
+
+
+def _present(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    return [column for name in names for column in matching_columns(table, name)]
+
+
+def _only(matrix: Matrix, kept: pd.Series, others: str) -> Matrix:
+    """The `kept` samples, with a note on the `others`."""
+    notes = set_aside(others, np.array(matrix.samples)[~kept])
+    return replace(matrix.take(np.flatnonzero(kept)), notes=(*matrix.notes, *notes))
+
+
+def _add_blocks(
+    matrix: Matrix, tables: Tables, clinical: pd.DataFrame, ids: pd.Series, named: Sequence[str], known: Sequence[str]
+) -> Matrix:
+    """Each sample with the same sample of every further file, or else with its patient's first of that tissue."""
+    matrices, paths = [matrix], tables.spec.block_files
+    for number, path in enumerate(paths, FIRST_BLOCK):
+        block, block_ids = _read_joined(tables, number, clinical.drop(columns=_present(clinical, named)), named)
+        ours, theirs = describe(matrices[0].samples, patients(ids)), describe(block.samples, patients(block_ids))
+        both = ids.notna() & block_ids.notna()
+        link = dict(zip(describe(ids[both])["patient"], describe(block_ids[both])["patient"], strict=True))
+        by_key = {key: row for row, key in theirs["key"].items()}
+        rows = ours["key"].map(by_key)
+        rest = theirs[~theirs["key"].isin(ours["key"]) | theirs["key"].duplicated()]
+        unclear = rest["patient"].duplicated() | rest["key"].isin(theirs["key"][theirs["key"].duplicated()])
+        if (repeats := rest["sample"][unclear & ~rest["has_code"]]).size:
+            raise UserError(f"{path.name} has several rows for a patient: {some(repeats)}. Choose one with --where.")
+        last_first = theirs.sort_values(["tissue", "key"], ascending=False)
+        by_patient = {(row.patient, row.tissue >= 10): row.Index for row in last_first.itertuples()}
+        wanted = [(link.get(row.patient), row.tissue >= 10) for row in ours.itertuples()]
+        rows = rows.fillna(pd.Series([by_patient.get(key, np.nan) for key in wanted]))
+        kept = rows.notna()
+        matrices = [
+            _only(matrices[0], kept, f"samples that are not in {path.name}"),
+            *(other.take(np.flatnonzero(kept)) for other in matrices[1:]),
+            block.take(rows[kept].to_numpy(dtype=np.intp)),
+        ]
+    return side_by_side(matrices, [tables.spec.features, *paths], known)
 
 
 def outcomes(spec: CohortSpec, table: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
-    """Each patient's `time` and `event`, on which the patient's rows must agree."""
-    event = read_events(table[find_column(table, spec.event)], spec.event_value)
-    rows = _by_patient(pd.DataFrame({"time": read_times(table, spec.time), "event": event}), ids)
-    torn = rows.nunique().gt(1).any(axis="columns")
+    """Each patient's `time` and `event`, on which the patient's rows must agree, with the marks of `read_outcome`."""
+    rows = _by_patient(read_outcome(table, spec), ids)
+    torn = rows[["time", "event"]].nunique().gt(1).any(axis="columns")
     if torn.any():
         raise UserError(
-            f"Rows of one patient differ in time or event: {some(torn.index[torn])}. Keep one row a patient "
-            f"or, if column {ids.name!r} does not hold the ids, name the one that does with --id."
+            f"Rows of one patient differ in time or event: {some(torn.index[torn])}. Choose one row a patient with "
+            f"--where or, if column {ids.name!r} does not hold the ids, name the one that does with --id."
         )
-    return rows.first()
+    return rows.max()
 
 
 def clinical_columns(table: pd.DataFrame, ids: pd.Series, names: Sequence[str]) -> pd.DataFrame:

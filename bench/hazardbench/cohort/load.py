@@ -1,6 +1,6 @@
 """A cohort, ready to fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,17 +9,20 @@ import pandas as pd
 from numpy.typing import NDArray
 from sksurv.util import Surv
 
-from hazardbench.cohort.columns import find_column
+from hazardbench.cohort.blocks import bare_names, find_blocks
+from hazardbench.cohort.columns import find_column, hint, matching_columns, matching_names
+from hazardbench.cohort.dates import elapsed
 from hazardbench.cohort.features import count_missing
 from hazardbench.cohort.join import clinical_columns, outcomes, read_sources, rows_of
-from hazardbench.cohort.leaks import copies_of_outcome
-from hazardbench.cohort.notes import set_aside
+from hazardbench.cohort.leaks import find_leaks, outcome_names
+from hazardbench.cohort.notes import set_aside, some
 from hazardbench.cohort.pathways import map_pathways
-from hazardbench.cohort.patients import find_patients, refuse_hidden_repeats
-from hazardbench.cohort.samples import describe
-from hazardbench.cohort.spec import CohortSpec
+from hazardbench.cohort.patients import find_patients, marked_normal, refuse_hidden_repeats, refuse_mixed_samples
+from hazardbench.cohort.samples import describe, descriptions, patients
+from hazardbench.cohort.spec import CohortSpec, Sources
 from hazardbench.errors import UserError
-from hazardbench.records import Groups, restrict
+from hazardbench.files import Matrix
+from hazardbench.records import Groups, Indices, restrict
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Cohort:
     prepare: tuple[str, ...]
     notes: tuple[str, ...]
     """What was read, joined, set aside and mapped."""
+    blocks: Mapping[str, Indices] | None = None
+    """The positions of each omics block's features."""
 
     def without(self, rows: NDArray[np.bool_], what: str) -> Self:
         """The cohort less some rows, with a note that says `what` they were."""
@@ -55,20 +60,28 @@ class Cohort:
         )
 
 
-def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
-    """Read and join a cohort's files. The clinical `columns` are kept beside the features, not among them."""
-    matrix, table, ids = read_sources(spec, [*spec.time, spec.event, *columns])
-    patient = find_column(table, spec.patient) if spec.patient else None
-    own = {find_column(table, name) for name in (*spec.time, spec.event)}
-    if twice := [name for name in columns if find_column(table, name) in own]:
+def load_cohort(spec: CohortSpec, columns: Sequence[str] = (), known: Sequence[str] | None = None) -> Cohort:
+    """Read and join a cohort's files. The clinical `columns` are kept beside the features, not among them.
+
+    To validate a model, give the features that it has `known`. No column is then suspected of being an outcome.
+    """
+    own = [*spec.time, spec.event]
+    matrix, table, ids = read_sources(spec, [*own, *filter(None, [spec.start]), *columns], known or ())
+    if twice := [name for name in columns if find_column(table, name) in {find_column(table, o) for o in own}]:
         raise UserError(f"Column {twice[0]!r} is the outcome, so it cannot also predict it.")
     outcome = outcomes(spec, table, ids)
-    n, p = matrix.X.shape
-    notes = [f"Read {n:,} samples and {p:,} features from {spec.features.name}.", *matrix.notes]
+    dropped = _positions(matrix.features, spec.drop)
+    named, kept = _named_like_outcomes(matrix, spec) if known is None else (set(), set())
+    unused = sorted(dropped | (named - kept))
+    n, p = len(matrix.samples), len(matrix.features) - len(unused)
+    files = ", ".join(path.name for path in [spec.features, *spec.block_files])
+    notes = [f"Read {n:,} samples and {p:,} features from {files}.", *matrix.notes]
+    notes += set_aside("features named like an outcome", [matrix.features[j] for j in unused if j not in dropped])
     if spec.outcome:
         notes.append(f"Read {len(outcome):,} outcomes from {spec.outcome.name}, by column {ids.name!r}.")
 
-    who = describe(matrix.samples).assign(blank=count_missing(matrix.X) == p).join(outcome, on="patient")
+    blank = count_missing(matrix.X) - count_missing(matrix.X[:, unused]) == p
+    who = describe(matrix.samples, set(outcome.index)).assign(blank=blank & (p > 0)).join(outcome, on="patient")
     who = who.sort_values(["patient", "tissue", "key"])
     who_normal = who.index[who["tissue"].between(10, 19)]
     for what, unusable in _UNUSABLE.items():
@@ -77,35 +90,31 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         who = who[~rows]
     if not who["event"].any():
         raise UserError(" ".join([*notes, "No patient with an event is left."]))
-    owners = find_patients(who, rows_of(table, ids, who["patient"]), patient)
-    further = owners.duplicated()
-    by = f", by column {owners.name!r}" if owners.name else ""
-    notes += set_aside(f"further samples of a patient{by}", who["sample"][further])
-    who = who[~further]
+    who, patient_column = _one_sample_each(who, matrix, table, ids, spec, notes)
+    if (undated := who["sample"][who["undated"].eq(True)]).size:
+        notes.append(f"Took the next time given for events without a time ({len(undated):,}): {some(undated)}.")
     notes.append(f"Joined {len(who):,} patients with {who['event'].sum():,.0f} events.")
 
-    X, features, groups = matrix.X[who.index], matrix.features, None
-    normal = matrix.X[who_normal]
-    copies = copies_of_outcome(X, *who[["time", "event"]].to_numpy(dtype=float).T).tolist()
-    notes += set_aside("features that are copies of the time or the event", [features[j] for j in copies])
-    if unfit := copies + ([features.index(owners.name)] if owners.name in features else []):
-        X, normal = np.delete(X, unfit, axis=1), np.delete(normal, unfit, axis=1)
-        features = tuple(np.delete(features, unfit).tolist())
-        if not features:
-            raise UserError(" ".join([*notes, "No feature is left."]))
-    if patient is None:
+    X = matrix.X[who.index]
+    unused += [j for j, name in enumerate(matrix.features) if name == patient_column]
+    if known is None:
+        copies, suspects = find_leaks(X, *who[["time", "event"]].to_numpy(dtype=float).T, named - kept)
+        _refuse_suspects([matrix.features[j] for j in suspects if j not in {*unused, *kept}])
+        copies = [j for j in copies if j not in {*unused, *kept}]
+        notes += set_aside("features that are copies of the time or the event", [matrix.features[j] for j in copies])
+        unused += copies
+    used = np.delete(np.arange(X.shape[1]), unused)
+    if not used.size:
+        raise UserError(" ".join([*notes, "No feature is left."]))
+    groups, used = _gene_sets(spec, matrix, used, notes)
+    features = tuple(matrix.features[j] for j in used)
+    X = X if len(used) == X.shape[1] else X[:, used]
+    if spec.patient is None:
         refuse_hidden_repeats(who, X)
-    if spec.groups:
-        groups = map_pathways(spec.groups, features, matrix.aliases)
-        mapped = np.unique(np.concatenate(list(groups.values())))
-        notes.append(f"Mapped {len(mapped):,} features to {len(groups):,} sets of {spec.groups.name}.")
-        if spec.pathway_genes_only:
-            notes += set_aside("features in no set", np.delete(features, mapped))
-            X, features, groups = X[:, mapped], tuple(features[j] for j in mapped), restrict(groups, mapped)
-            normal = normal[:, mapped]
-    elif spec.pathway_genes_only:
-        raise UserError("To keep only pathway genes, name a gene-set file with --groups (groups in a study).")
 
+    if spec.start and spec.entry:
+        entry = find_column(table, spec.entry)
+        table = table.assign(**{entry: elapsed(table[[entry]], table[find_column(table, spec.start)])[entry]})
     return Cohort(
         X=X,
         y=Surv.from_arrays(who["event"] == 1, who["time"]),
@@ -113,17 +122,88 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = ()) -> Cohort:
         features=features,
         groups=groups,
         clinical=clinical_columns(table, ids, columns).loc[who["patient"]].set_axis(pd.Index(who["sample"])),
-        normal=normal,
+        normal=matrix.X[who_normal][:, used],
         prepare=tuple(spec.prepare),
         notes=tuple(notes),
+        blocks=find_blocks(features, spec.prefixes, matrix.origins) if spec.blocks else None,
     )
 
 
-# In this order: a patient's first sample is chosen among the tumours.
+def load_samples(spec: Sources, known: Sequence[str], columns: Sequence[str] = ()) -> tuple[Matrix, pd.DataFrame]:
+    """Every sample of a file, in its order, and their clinical `columns`, for a model of the `known` features."""
+    matrix, table, ids = read_sources(spec, columns, known)
+    clinical = clinical_columns(table, ids, columns).reindex(describe(matrix.samples, patients(ids))["patient"])
+    return matrix, clinical.set_axis(pd.Index(matrix.samples, name="sample"))
+
+
 _UNUSABLE = {
     "samples of normal or control tissue": lambda who: who["tissue"] >= 10,
     "samples without any value": lambda who: who["blank"],
+    "samples whose times contradict their event": lambda who: who["contradicts"].eq(True),
     "samples without a time or an event": lambda who: who["time"].isna() | who["event"].isna(),
     "samples with a negative time": lambda who: who["time"] < 0,
-    "further samples of a patient": lambda who: who["patient"].duplicated(),
 }
+
+
+def _positions(features: Sequence[str], names: Sequence[str]) -> set[int]:
+    return {features.index(found) for name in names for found in matching_names(features, name)}
+
+
+def _named_like_outcomes(matrix: Matrix, spec: CohortSpec) -> tuple[set[int], set[int]]:
+    """The positions of such features, and of those that the user keeps whatever they look like."""
+    for name in spec.keep:
+        if not matching_names(matrix.features, name):
+            raise UserError(f"There is no feature {name!r} to keep. {hint(name, matrix.features)}")
+    # A name that several files have ends in its file's number.
+    names = bare_names(matrix.features, ()) if matrix.origins else matrix.features
+    found = set() if matrix.X.dtype == np.int8 else outcome_names(names)
+    return {j for j, name in enumerate(names) if name in found}, _positions(matrix.features, spec.keep)
+
+
+def _refuse_suspects(names: Sequence[str]) -> None:
+    if names:
+        raise UserError(
+            f"These predict the outcome far better than a gene could, or are the status of a time that does: "
+            f"{some(names, 20)}. Leave out each that is another endpoint, or was measured after the start, with "
+            "--drop NAME. Name each true feature with --keep NAME."
+        )
+
+
+def _one_sample_each(
+    who: pd.DataFrame, matrix: Matrix, table: pd.DataFrame, ids: pd.Series, spec: CohortSpec, notes: list[str]
+) -> tuple[pd.DataFrame, str | None]:
+    """Each patient's first sample of a tumour, and the column that names the patients, if one does."""
+    about, chosen = matrix.about.reindex(who.index), None
+    if spec.outcome:
+        about = pd.concat([about, rows_of(descriptions(table), ids, who["patient"])], axis="columns")
+    if spec.patient and matching_columns(matrix.about, spec.patient):
+        chosen = matrix.about[find_column(matrix.about, spec.patient)][who.index]
+    elif spec.patient:
+        chosen = rows_of(table[[find_column(table, spec.patient)]], ids, who["patient"]).iloc[:, 0]
+    owners = find_patients(who, about, chosen)
+    normal = marked_normal(who, owners)
+    notes += set_aside("samples whose id marks normal tissue", who["sample"][normal])
+    # Among rows that merely repeat each other there is nothing to choose.
+    is_copy = pd.DataFrame(matrix.X[who.index, :100], index=who.index).assign(owner=owners).duplicated()
+    unclear = ~(who["has_code"] | normal | is_copy)
+    refuse_mixed_samples(about[unclear], owners[unclear], chosen is not None)
+    who, further = who[~normal], owners[~normal].duplicated()
+    by = f", by column {owners.name!r}" if owners.name else ""
+    notes += set_aside(f"further samples of a patient{by}", who["sample"][further])
+    return who[~further], owners.name
+
+
+def _gene_sets(spec: CohortSpec, matrix: Matrix, used: Indices, notes: list[str]) -> tuple[Groups | None, Indices]:
+    """The sets among the `used` features, and the features that are still used."""
+    if not spec.groups:
+        if spec.pathway_genes_only:
+            raise UserError("To keep only pathway genes, name a gene-set file with --groups (groups in a study).")
+        return None, used
+    features = [matrix.features[j] for j in used]
+    groups = map_pathways(spec.groups, features, matrix.aliases, bare_names(features, spec.prefixes))
+    mapped = np.unique(np.concatenate(list(groups.values())))
+    notes.append(f"Mapped {len(mapped):,} features to {len(groups):,} sets of {spec.groups.name}.")
+    if not spec.pathway_genes_only:
+        return groups, used
+    notes += set_aside("features in no set", np.delete(features, mapped))
+    return restrict(groups, mapped), used[mapped]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hazardbench.cohort.columns import find_column
+from hazardbench.cohort.columns import find_column, plain
+from hazardbench.cohort.dates import elapsed, refuse_dates
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.samples import labels
+from hazardbench.cohort.spec import CohortSpec
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
 
@@ -16,7 +18,33 @@ _EVENT = re.compile(r"1(\.0)?|1:.*|true|t|yes|y|dead|deceased|died|death|event")
 _CENSORED = re.compile(r"0(\.0)?|0:.*|false|f|no|n|alive|living|censored")
 _REVERSED = re.compile(r"censor|(?<![a-z])(cens|cnsr|alive|living|survived|survivor)(?![a-z])", re.IGNORECASE)
 _YES_OR_NO = {"1", "0", "1.0", "0.0", "true", "false", "t", "f", "yes", "no", "y", "n"}
-_GDC_TIME = re.compile(r"days_to_(death|last_follow_?up)$", re.IGNORECASE)
+_DEATH = re.compile(r"days_to_death|death_days_to")
+_FOLLOW_UP = re.compile(r"days_to_last_follow_?up|last_contact_days_to")
+
+
+def read_outcome(table: pd.DataFrame, spec: CohortSpec) -> pd.DataFrame:
+    """Each row's `time` and `event`, whether its times contradict its event, and whether its event is undated."""
+    event = read_events(table[find_column(table, spec.event)], spec.event_value)
+    columns = [find_column(table, name) for name in spec.time]
+    _refuse_half_of_gdc(table, columns)
+    if spec.start:
+        times = elapsed(table[columns], table[find_column(table, spec.start)])
+    else:
+        times = pd.concat([_durations(table[column]) for column in columns], axis="columns")
+    time = times.bfill(axis="columns").iloc[:, 0]
+    _refuse_thousands(time.rename(columns[0]))
+    _refuse_lopsided(time, event)
+
+    # A column that nearly only those with an event have is the event's time.
+    present = times.notna()
+    is_of_event = (present[event == 1].mean() - present[event == 0].mean() > 0.6).to_numpy()
+    outcome = pd.DataFrame({"time": time, "event": event, "contradicts": False, "undated": False})
+    if len(columns) > 1 and is_of_event.any():
+        of_event = times.iloc[:, is_of_event.argmax()]
+        if (time < of_event)[event == 1].mean() > 0.1:
+            raise UserError(f"Column {of_event.name!r} holds the events' times. Name it first.")
+        outcome = outcome.assign(contradicts=of_event.notna() & (event == 0), undated=of_event.isna() & (event == 1))
+    return outcome
 
 
 def read_events(column: pd.Series, event_values: Sequence[str]) -> pd.Series:
@@ -45,22 +73,38 @@ def read_events(column: pd.Series, event_values: Sequence[str]) -> pd.Series:
     return text.isin(events).astype(float).reindex(column.index)
 
 
-def read_times(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
-    """The first value present among the named columns."""
-    columns = [find_column(table, name) for name in names]
-    gdc = sorted(filter(_GDC_TIME.search, table.columns))
-    if len(gdc) == 2 and set(gdc) & set(columns) and columns[:2] != gdc:
+def _durations(column: pd.Series) -> pd.Series:
+    refuse_dates(column)
+    return numbers(column.mask(column.isin([np.inf, -np.inf])))
+
+
+def _refuse_half_of_gdc(table: pd.DataFrame, columns: Sequence[str]) -> None:
+    """The dead have a last follow-up too, so only the names show that it is not their time."""
+    names = [*columns, *table.columns]
+    both = [next((name for name in names if kind.fullmatch(plain(name))), None) for kind in (_DEATH, _FOLLOW_UP)]
+    if all(both) and (columns == both[:1] or columns[0] == both[1]):
         raise UserError(
             f"This file keeps the times of the dead and of the living apart. Name both, in this order: "
-            f"--time {gdc[0]} --time {gdc[1]}."
+            f"--time {both[0]} --time {both[1]}."
         )
-    times = pd.concat([numbers(table[column].replace([np.inf, -np.inf], np.nan)) for column in columns], axis="columns")
-    times = times.bfill(axis="columns").iloc[:, 0]
+
+
+def _refuse_lopsided(time: pd.Series, event: pd.Series) -> None:
+    """Setting aside most of one outcome, and not of the other, would bias everything."""
+    for value, whom in ((1, "with an event"), (0, "that are censored")):
+        lacking, others = time[event == value].isna(), time[event == 1 - value].isna()
+        if lacking.sum() >= 3 and lacking.mean() > max(0.5, others.mean() + 0.25):
+            raise UserError(
+                f"{lacking.sum():,} of the {len(lacking):,} rows {whom} have no time. If theirs is in another "
+                "column, name that too with a further --time, the events' column first."
+            )
+
+
+def _refuse_thousands(times: pd.Series) -> None:
     whole, broken = times[times % 1 == 0], times[times % 1 > 0]
     # Hundreds of days beside 3.409 and 1.222: each cell is a number, and only the column shows the fault.
     if whole.median() >= 100 and broken.between(1, 50).all() and (broken.round(2) != broken).any():
         raise UserError(
-            f"Column {columns[0]!r} has {broken.iloc[0]} among whole numbers such as {whole.max():.0f}. "
+            f"Column {times.name!r} has {broken.iloc[0]} among whole numbers such as {whole.max():.0f}. "
             "If its point separates thousands, write the times without it."
         )
-    return times

@@ -1,8 +1,9 @@
 """Where a cohort's files are and how to read them: a scenario's `data` table, and the options of `fit`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -22,6 +23,16 @@ def _check_steps(steps: Sequence[str]) -> Sequence[str]:
     return steps
 
 
+_FILE = re.compile(r".*([/\\].*|\.(csv|tsv|txt|gz|bz2|zst|xz|zip|xlsx|parquet|dta|bed|raw))", re.IGNORECASE)
+
+
+def _as_blocks(value: object) -> list[Path | str]:
+    """Files as paths, so that a study's start from its folder, and prefixes as text."""
+    given = [str(item) for item in _as_tuple(value)]
+    parts = [part.strip() for item in given for part in ([item] if Path(item).is_file() else item.split(","))]
+    return [Path(part) if _FILE.fullmatch(part) or Path(part).is_file() else part for part in parts if part]
+
+
 class Sources(BaseModel):
     """The files of samples that are to be scored or fitted."""
 
@@ -32,13 +43,33 @@ class Sources(BaseModel):
     """The clinical table, where the features' file does not hold its columns itself."""
     id: str | None = None
     drop: Names = ()
-    """Columns that are no features."""
+    """Columns or rows that are no features."""
+    layout: Literal["genes-in-rows", "genes-in-columns"] | None = None
+    """Of the features' file."""
+    sheet: Names = ()
+    """One for each workbook, or one for those that have it."""
+    where: Names = ()
+    """The rows to use, as COL=VALUE."""
+    blocks: Annotated[list[Path | str], BeforeValidator(_as_blocks)] = []
+    """Prefixes of features' names, and further files of features."""
+
+    @property
+    def prefixes(self) -> list[str]:
+        return [block for block in self.blocks if isinstance(block, str)]
+
+    @property
+    def block_files(self) -> list[Path]:
+        return [block for block in self.blocks if isinstance(block, Path)]
 
 
 class CohortSpec(Sources):
     time: Annotated[Names, Field(min_length=1)]
     """One column, or several of which the first value present is used."""
     event: str
+    start: str | None = None
+    """The column of the dates that time counts from."""
+    keep: Names = ()
+    """Features that look like outcomes, and are not."""
     patient: str | None = None
     """The column of the patients' ids, where a patient has several samples."""
     event_value: Names = ()
@@ -58,4 +89,5 @@ class CohortSpec(Sources):
     @property
     def files(self) -> dict[str, Path]:
         """The paths that are set, by their keys."""
-        return {key: path for key in ("features", "outcome", "groups") if (path := getattr(self, key))}
+        named = {key: path for key in ("features", "outcome", "groups") if (path := getattr(self, key))}
+        return named | {f"block {number}": path for number, path in enumerate(self.block_files, 2)}

@@ -7,7 +7,21 @@ from typing import Annotated, Any
 
 import typer
 
-from hazardbench.commands.cohort_options import EVENT, TIME, Drop, EventValue, Features, Id, Outcome
+from hazardbench.commands.cohort_options import (
+    EVENT,
+    TIME,
+    Blocks,
+    Drop,
+    EventValue,
+    Features,
+    Id,
+    Layout,
+    Outcome,
+    Patient,
+    Sheet,
+    Start,
+    Where,
+)
 from hazardbench.commands.options import Jobs
 from hazardbench.errors import UserError
 
@@ -24,8 +38,16 @@ def command(
     outcome: Outcome = None,
     event_value: EventValue = None,
     id_column: Id = None,
-    patient: Annotated[str | None, _column("The patients' ids, where a patient has several samples.")] = None,
+    patient: Patient = None,
     drop: Drop = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A feature that looks like an outcome, and is none.")
+    ] = None,
+    where: Where = None,
+    sheet: Sheet = None,
+    start: Start = None,
+    layout: Layout = None,
+    blocks: Blocks = None,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="A built-in, a row such as lasso.1se, module:name or file.R:name.")
     ] = "lasso",
@@ -69,6 +91,12 @@ def command(
         id=id_column,
         patient=patient,
         drop=drop or (),
+        keep=keep or (),
+        where=where or (),
+        sheet=sheet or (),
+        start=start,
+        layout=layout.value if layout else None,
+        blocks=[*(blocks or ())],
         method=method,
         params=dict(map(_parameter, param or ())),
         groups=groups,

@@ -5,7 +5,21 @@ from typing import Annotated
 
 import typer
 
-from hazardbench.commands.cohort_options import EVENT, TIME, Drop, EventValue, Features, Id, Outcome
+from hazardbench.commands.cohort_options import (
+    EVENT,
+    TIME,
+    Blocks,
+    Drop,
+    EventValue,
+    Features,
+    Id,
+    Layout,
+    Outcome,
+    Patient,
+    Sheet,
+    Start,
+    Where,
+)
 from hazardbench.errors import UserError
 
 
@@ -20,7 +34,13 @@ def command(
     event: Annotated[str | None, EVENT] = None,
     event_value: EventValue = None,
     id_column: Id = None,
+    patient: Patient = None,
     drop: Drop = None,
+    where: Where = None,
+    sheet: Sheet = None,
+    start: Start = None,
+    layout: Layout = None,
+    blocks: Blocks = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder for the validation's report.")] = None,
 ) -> None:
     """Score new samples, as CSV on standard output. With --time and --event, also validate the model."""
@@ -33,11 +53,22 @@ def command(
         raise UserError("To validate the model, give both --time and --event.")
     if out and (out / "model.json").exists():
         raise UserError(f"{out} holds the report of a fit. Name another folder with --out.")
-    sources = Sources(features=features, outcome=outcome, id=id_column, drop=drop or ())
+    sources = Sources(
+        features=features,
+        outcome=outcome,
+        id=id_column,
+        drop=drop or (),
+        where=where or (),
+        sheet=sheet or (),
+        layout=layout.value if layout else None,
+        blocks=[*(blocks or ())],
+    )
     prediction = predict(model, sources, at or ())
     notes = prediction.notes
     if time and event:
-        spec = CohortSpec(**dict(sources), time=time, event=event, event_value=event_value or ())
+        spec = CohortSpec(
+            **dict(sources), time=time, event=event, event_value=event_value or (), patient=patient, start=start
+        )
         notes = [*notes, validate(model, spec, out)]
     typer.echo(spreadsheet_safe(prediction.table).to_csv(index=False, lineterminator="\n").encode(), nl=False)
     for note in notes:

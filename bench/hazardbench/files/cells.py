@@ -13,9 +13,10 @@ from hazardbench.errors import UserError
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "null", ".", "?", "--", "'--", "missing", "not reported", "unknown")
 _PLACEHOLDER = "|".join([*map(re.escape, MISSING), r"\[[a-z ]+\]"])
 _WORD = r"[a-z][\w.-]*\d.*|[a-eghj-su-z].*"  # No number, and not inf, TRUE or FALSE.
-_NUMBER_LIKE = r"\W?\d[\d.,\s]*(e[-+]?\d+)?\D{0,6}"
+_NUMBER = r"\W?\d[\d.,\s]*(e[-+]?\d+)?"
 _IDENTIFIER = re.compile(
-    r"(.*[\W_])?(id|ids|barcode|uuid)|[\W_]*(sample|patient|subject|case|participant)s?[\W_]?(id|name|no|number)?"
+    r"(.*[\W_])?(id|(?-i:ids|Ids|IDs)|barcode|uuid)"  # IDS is a gene.
+    r"|[\W_]*(sample|patient|subject|case|participant)s?[\W_]?(ids?|name|no|number)?"
     r"|mrn|(pat|pt|u?subj)id|(?-i:pid|#?IID|#?FID|.*[a-z]ID)",
     re.IGNORECASE,
 )
@@ -48,14 +49,17 @@ def find_marks(cells: Sequence[str], default: str) -> Marks:
 
 def tidy(column: pd.Series, marks: Marks) -> pd.Series:
     """A column that was read as text, trimmed, with placeholders missing, and as numbers if all of it is."""
-    text = column.astype("str").where(column.notna())
+    text = column.astype("str").mask(column.isna(), "")
     if text.str.contains("[^ -~]", na=False).any():
         text = text.str.normalize("NFKC")
     text = text.str.strip().str.strip('"')
     text = text.mask(text.str.fullmatch(_PLACEHOLDER, case=False, na=False))
+    if text.isna().all():
+        return text.astype(float)
     if is_identifier(str(column.name)) or text.head(20).str.fullmatch(_WORD, case=False).any():
         return text
-    digits = text.str.upper().replace({"TRUE": "1", "FALSE": "0"}).str.replace("\N{MINUS SIGN}", "-")
+    digits = text.str.upper().str.replace("\N{MINUS SIGN}", "-")
+    digits = digits.mask(digits == "TRUE", "1").mask(digits == "FALSE", "0")
     digits = digits.str.replace(rf"(?<=\d)[ {marks.thousands}](?=\d{{3}}\b)", "", regex=True)
     if marks.decimal == ",":  # Swapped, so that a point makes a cell no number.
         digits = digits.str.translate(str.maketrans(",.", ".,"))
@@ -64,8 +68,17 @@ def tidy(column: pd.Series, marks: Marks) -> pd.Series:
 
 
 def is_quantity(column: pd.Series) -> bool:
-    """Whether a column is meant to hold numbers, though some may be mistyped or carry a unit."""
-    return is_numeric_dtype(column) or column.dropna().str.fullmatch(_NUMBER_LIKE).mean() > 0.5
+    """Whether a column is meant to hold numbers, though some may be mistyped or carry a unit.
+
+    A few values that recur, such as 6TH and 7TH or 3 and 4ER+, are the names of categories.
+    """
+    if is_numeric_dtype(column):
+        return True
+    cells = column.dropna()
+    plain, levels = cells.str.fullmatch(_NUMBER).mean(), cells.nunique()
+    if levels > 12:
+        return cells.str.fullmatch(_NUMBER + r"\D{0,6}").mean() > 0.5
+    return plain > (0.5 if levels > len(cells) / 2 else 0.95)
 
 
 def numbers(column: pd.Series, remedy: str = "") -> pd.Series:

@@ -10,20 +10,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from hazardbench.errors import UserError
 from hazardbench.files.cells import MISSING, Marks, find_marks, is_identifier
-from hazardbench.files.opening import open_text
+from hazardbench.files.opening import open_bytes, open_text
 
 SEPARATORS = "\t;,| "
 _HEAD_BYTES = 2**16
+_COMMENT = ("#", "!")
+"""GEO's series matrix has its description on lines that begin with the latter."""
 
 
 def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
     """The table below the header, and how the file writes its numbers."""
     with open_text(path) as text:
-        lines = [*islice(text, 12), *text.readlines(_HEAD_BYTES)]
+        lines = []
+        for line in text:
+            lines.append(line)
+            if line.strip() and not line.startswith(_COMMENT):
+                break
+        lines += [*islice(text, 11), *text.readlines(_HEAD_BYTES)]
     separator = _separator(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     last_line = []
@@ -32,7 +40,7 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
         rows.append([cell.strip() for cell in row])
         last_line.append(reader.line_num)
     start = header_position(rows)
-    body = [row for row in rows[start + 1 :] if any(row)]
+    body = [row for row in rows[start + 1 :] if any(row) and not row[0].startswith("!")]
     if not body:
         raise UserError(f"{path} has no rows of data.")
     names = rows[start]
@@ -45,7 +53,25 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
     table = _parse(path, len(names), types, separator, marks, skip_rows=last_line[start], block_size=block_size)
     if pa.binary() in table.schema.types:
         raise UnicodeError
+    if (row := _open_quote(table, separator)) is not None:
+        raise UserError(
+            f"{path}, line {last_line[start] + row + 1}: a cell opens a quote that swallows the lines below it. "
+            "Close or remove the quote."
+        )
     return table.to_pandas().set_axis(names, axis="columns"), marks
+
+
+def _open_quote(table: pa.Table, separator: str) -> int | None:
+    """The first row with a cell that holds a line break and a row's worth of separators, as prose does not."""
+    rows = []
+    for position, kind in enumerate(table.schema.types):
+        if kind == pa.string():
+            cells = table.column(position)
+            separators = compute.count_substring(cells, separator).to_numpy()
+            in_prose = compute.count_substring(cells, f"{separator} ").to_numpy()
+            is_broken = compute.match_substring_regex(cells, "[\r\n]").to_numpy()
+            rows += np.flatnonzero(is_broken & (separators - in_prose >= max(table.num_columns - 1, 1))).tolist()
+    return min(rows, default=None)
 
 
 def _types(names: Sequence[str], body: Sequence[Sequence[str]], marks: Marks) -> dict[str, pa.DataType]:
@@ -61,24 +87,26 @@ def _parse(
     path: Path, width: int, types: dict[str, pa.DataType], separator: str, marks: Marks, **extent: int
 ) -> pa.Table:
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
-        return "error" if row.text.strip(f"{separator} \t\x1a") and not row.text.startswith("#") else "skip"
+        return "error" if row.text.strip(f"{separator} \t\x1a") and not row.text.startswith(_COMMENT) else "skip"
 
     read = arrow_csv.ReadOptions(column_names=[str(position) for position in range(width)], **extent)
     read.use_threads = pa.cpu_count() > 1
     parse = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
     convert = arrow_csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=marks.decimal)
     try:
-        return arrow_csv.read_csv(path, read, parse, convert)
+        with open_bytes(path) as stream:
+            return arrow_csv.read_csv(stream, read, parse, convert)
     except pa.ArrowInvalid:  # A guess was wrong, or a line is ragged. Only a single thread knows its number.
         convert.column_types = {name: kind for name, kind in types.items() if kind == pa.string()}
         read.use_threads, parse.invalid_row_handler = False, on_ragged
-        return arrow_csv.read_csv(path, read, parse, convert)
+        with open_bytes(path) as stream:
+            return arrow_csv.read_csv(stream, read, parse, convert)
 
 
 def header_position(rows: Sequence[Sequence[object]]) -> int:
     """The first row about as full as the fullest: comments, titles and blank lines above it are not."""
     # The first cell does not count, since it may be blank. R's write.table leaves it out altogether.
-    filled = [0 if not row or str(row[0]).startswith("#") else sum(c != "" for c in row[1:]) for row in rows]
+    filled = [0 if not row or str(row[0]).startswith(_COMMENT) else sum(c != "" for c in row[1:]) for row in rows]
     most = max(filled, default=0)
     for position, (row, count) in enumerate(zip(rows, filled, strict=True)):
         if count > 0.75 * most or (count > 0 and count == most - 1 == len(row) - 1):
@@ -95,7 +123,7 @@ def _is_commented_header(above: Sequence[object], row: Sequence[object]) -> bool
 
 def _separator(lines: Sequence[str]) -> str:
     """The separator that the most lines hold equally often outside quotes."""
-    text = "".join(line for line in lines if line.strip() and not line.startswith("#"))
+    text = "".join(line for line in lines if line.strip() and not line.startswith(_COMMENT))
     unquoted = re.sub(r'"[^"]*"', "", text).split("\n")
 
     def regular_lines(separator: str) -> int:

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import lzma
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import IO
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 
@@ -29,10 +32,23 @@ def reading(path: Path, limit: int) -> Iterator[None]:
         raise UserError(
             f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8"), or unpack it if it is an archive.'
         ) from error
-    except (OSError, ValueError, csv.Error, BadZipFile) as error:
+    except (OSError, EOFError, ValueError, csv.Error, BadZipFile, lzma.LZMAError, zlib.error) as error:
         raise UserError(f"{path} cannot be read: {str(error)[:300]}") from error
 
 
+def open_bytes(path: Path) -> IO[bytes]:
+    """Open a file, decompressing it if its name ends in .gz, .bz2, .zst, .xz or .zip."""
+    if path.suffix.lower() == ".xz":
+        return lzma.open(path)
+    if path.suffix.lower() != ".zip":
+        return pa.input_stream(path)
+    with ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise UserError(f"{path} holds {len(names)} files. Unpack it, and name the one meant.")
+        return archive.open(names[0])
+
+
 def open_text(path: Path) -> io.TextIOWrapper:
-    """Open UTF-8 text, decompressing it if its name ends in .gz, .bz2 or .zst."""
-    return io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig")
+    """Open UTF-8 text."""
+    return io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig")

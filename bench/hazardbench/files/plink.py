@@ -30,4 +30,5 @@ def read_bed(path: Path) -> Matrix:
         repeated = names.duplicated()
         X = bed.read(np.s_[:, ~repeated], dtype="int8")
         notes = (f"Set aside {repeated.sum():,} variants that repeat a name.",) if repeated.any() else ()
-        return Matrix(X, tuple(bed.iid.tolist()), tuple(names[~repeated]), notes=notes)
+        about = pd.DataFrame({"FID": bed.fid, "IID": bed.iid})
+        return Matrix(X, tuple(bed.iid.tolist()), tuple(names[~repeated]), notes=notes, about=about)

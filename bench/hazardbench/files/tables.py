@@ -1,4 +1,4 @@
-"""One door for every kind of table."""
+"""Every kind of table, read alike."""
 
 from pathlib import Path
 
@@ -12,10 +12,18 @@ from hazardbench.files.delimited import header_position, read_delimited
 from hazardbench.files.opening import GIB, reading
 
 SURVSET = "survset:"
-_PEDIGREE = ["FID", "PAT", "MAT", "SEX", "PHENOTYPE"]
+_PEDIGREE = ["PAT", "MAT", "SEX", "PHENOTYPE"]
+_NOT_READ = {
+    ".xls": "Excel's old format. Save it as .xlsx",
+    **dict.fromkeys([".rds", ".rda", ".rdata"], "R's own format (RDS or RData). Save the table with write.csv"),
+    ".sav": "SPSS's format. Export it as CSV",
+    **dict.fromkeys([".sas7bdat", ".xpt"], "a format of SAS. Export it as CSV"),
+    **dict.fromkeys([".h5", ".h5ad"], "the HDF5 format. Export it as CSV or Parquet"),
+    ".vcf": "the VCF format. Convert it with plink --make-bed",
+}
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
     """A file, or `survset:NAME`, as columns of numbers or of text, with NaN where a value is missing.
 
     Rows count from 1 below the header. Column names are as written: they may repeat, or be empty.
@@ -26,10 +34,12 @@ def read_table(path: Path) -> pd.DataFrame:
         table = _read_survset(path.name.removeprefix(SURVSET))
     else:
         with reading(path, 4 * GIB):
-            if ".xls" in suffixes:
-                raise UserError(f"{path} is in Excel's old format. Save it as .xlsx.")
+            if known := _NOT_READ.get(Path(path.name.lower().removesuffix(".gz")).suffix):
+                raise UserError(f"{path} is in {known}.")
             if ".xlsx" in suffixes:
-                table = _read_excel(path)
+                table = _read_excel(path, sheet)
+            elif ".dta" in suffixes:
+                table = pd.read_stata(path)
             elif ".parquet" in suffixes:
                 table = _read_parquet(path)
             else:
@@ -55,14 +65,29 @@ def _tidied(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
     return table if np.all(rows) and np.all(columns) else table.loc[rows, columns]
 
 
-def _read_excel(path: Path) -> pd.DataFrame:
-    """The largest sheet, since a cover page or a legend may come first."""
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+def sheet_names(path: Path) -> list[str]:
+    """A workbook's sheets. Other files have none."""
+    if path.suffix.lower() != ".xlsx":
+        return []
+    with reading(path, 4 * GIB), pd.ExcelFile(path, engine="openpyxl") as book:
+        return book.sheet_names
+
+
+def _read_excel(path: Path, sheet: str | None) -> pd.DataFrame:
+    """The named sheet or else the largest, since a cover page or a legend may come first."""
+    names = sheet_names(path)
+    if sheet is not None and sheet not in names:
+        raise UserError(f"{path} has no sheet {sheet!r}. It has {', '.join(names)}.")
+    wanted = names if sheet is None else [sheet]
+    sheets = pd.read_excel(path, sheet_name=wanted, header=None, dtype=object, na_filter=False, engine="openpyxl")
     tables = {name: _below_header(cells.fillna("")) for name, cells in sheets.items()}
     largest = max(tables.values(), key=lambda table: table.size)
-    alike = [name for name, table in tables.items() if table.size and table.columns.equals(largest.columns)]
+    columns = set(largest.columns)
+    alike = [name for name, table in tables.items() if len(columns & set(table.columns)) > 0.75 * len(columns)]
     if len(alike) > 1:
-        raise UserError(f"The sheets {', '.join(alike)} of {path} have the same columns. Save the one meant alone.")
+        raise UserError(f"The sheets {', '.join(alike)} of {path} are alike. Name the one meant with --sheet.")
+    if len(tables) > 1:
+        largest.attrs["advice"] = f" The largest sheet was read; name another with --sheet: {', '.join(names)}."
     return largest
 
 
