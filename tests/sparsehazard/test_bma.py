@@ -51,8 +51,16 @@ def test_a_fit_repeats_and_other_seeds_differ_by_the_stated_error(model):
 def test_fdr_selects_the_largest_set_within_the_request(model, fdr):
     chosen, null = model.with_fdr(fdr).selected_, 1 - model.inclusion_probability_
     assert null[chosen].max() <= null[~chosen].min()
-    assert null[chosen].mean() <= fdr < np.r_[null[chosen], null[~chosen].min()].mean()
+    assert null[chosen].mean() <= fdr
+    assert null[chosen].max() <= 1 - fdr
+    runner_up = null[~chosen].min()
+    assert runner_up > 1 - fdr or np.r_[null[chosen], runner_up].mean() > fdr
     np.testing.assert_array_equal(model.selected_, null <= 0.5)
+
+
+def test_hopeless_columns_do_not_fill_the_allowance():
+    model = CoxBMA(fdr=0.2).fit(*simulated(0, n=400, p=100, effects=[0.8, -0.8] * 4))
+    assert np.flatnonzero(model.selected_).tolist() == list(range(8))
 
 
 def test_with_fdr_equals_a_fit_with_fdr(model):

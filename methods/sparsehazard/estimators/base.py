@@ -11,12 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sparsehazard.errors import require
-from sparsehazard.inputs.checks import check_features
+from sparsehazard.inputs.checks import check_features, check_number
 from sparsehazard.inputs.columns import find_columns, fitted_names
-from sparsehazard.inputs.target import Data, check_training_target
+from sparsehazard.inputs.target import Data, check_target, check_training_target
 from sparsehazard.kernels.arrays import Floats, Mask, Matrix, dense_columns
 from sparsehazard.likelihood.baseline import Baseline, survival_curves
-from sparsehazard.likelihood.concordance import concordance
+from sparsehazard.likelihood.concordance import estimate_concordance
+from sparsehazard.likelihood.robust import with_effective_weights
 
 
 def centred_risk(X: Matrix, mean: Floats, coef: Floats) -> Floats:
@@ -64,8 +65,17 @@ class SurvivalModel(BaseEstimator):
         names = fitted_names(self)
         unpenalized = find_columns("unpenalized", getattr(self, "unpenalized", None), X.shape[1], names)
         self.unique_times_ = np.unique(target.time)
-        self._fit(Data(X, target, names, unpenalized))
+        n_screened_out = self._count_screened_out(X.shape[1] - unpenalized.size)
+        self._fit(Data(X, with_effective_weights(target), names, unpenalized, n_screened_out))
         return self
+
+    def _count_screened_out(self, n_penalized: int) -> int:
+        """A model that counts columns has the parameter `n_candidates`: the penalised columns that a screen saw."""
+        n_candidates = getattr(self, "n_candidates", None)
+        if n_candidates is None:
+            return 0
+        check_number("n_candidates", n_candidates, 1, 1e12, whole=True)
+        return max(int(n_candidates) - n_penalized, 0)
 
     def _fit(self, data: Data) -> None:
         """Set `coef_`, `selected_`, `mean_`, `baseline_` and `converged_`."""
@@ -85,11 +95,11 @@ class SurvivalModel(BaseEstimator):
         check_is_fitted(self, "coef_")
         return centred_risk(check_features(self, X, reset=False), self.mean_, self.coef_)
 
-    def score(self, X: Any, y: Any) -> float:
-        """Harrell's C."""
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Harrell's C. A pair of rows counts as the product of their weights."""
         risk = self.predict(X)
         require(len(y) == risk.size, f"X has {risk.size} rows and y has {len(y)}")
-        return concordance(y, risk)
+        return estimate_concordance(check_target(y, sample_weight), risk).value
 
     def predict_survival(
         self, X: Any, times: ArrayLike, *, strata: ArrayLike | None = None, offset: ArrayLike | None = None

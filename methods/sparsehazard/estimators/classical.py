@@ -16,7 +16,8 @@ from sparsehazard.inputs.target import Data
 from sparsehazard.kernels.arrays import Floats, Indices, dense_columns
 from sparsehazard.likelihood.baseline import estimate_baseline
 from sparsehazard.likelihood.cox import CoxLikelihood
-from sparsehazard.likelihood.newton import Maximum, maximize
+from sparsehazard.likelihood.newton import maximize
+from sparsehazard.likelihood.robust import score_residuals
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -25,6 +26,7 @@ class ClassicalModel(SurvivalModel):
 
     After a fit: `standard_error_` and `log_likelihood_`. Collinear columns share their effect, and neither they
     nor a constant column have a standard error. Where the likelihood has no maximum, `converged_` is false.
+    With sampling weights, or several rows a patient, the errors are the sandwich's, clustered by patient.
     """
 
     tol: float = 1e-8
@@ -34,12 +36,13 @@ class ClassicalModel(SurvivalModel):
         self,
         data: Data,
         derivatives: Callable[[Floats, Floats], tuple[float, Floats, Floats]],
+        residuals: Callable[[Floats, Floats], Floats],
         order: Indices,
         *others: float,
-    ) -> tuple[Maximum, Floats]:
-        """The maximum over the coefficients and then `others`, and the risks of the rows in `order`.
+    ) -> tuple[Floats, Floats, Floats]:
+        """Maximise over the coefficients and `others`. Returns `others`, their errors, and the risks of rows `order`.
 
-        `derivatives` takes the standardised columns as rows, and a point.
+        `derivatives` and the score's `residuals` take the standardised columns as rows, and a point.
         """
         check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, whole=True)
@@ -56,9 +59,10 @@ class ClassicalModel(SurvivalModel):
         if not self.converged_:
             message = f"{type(self).__name__} did not converge: a parameter may be infinite"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        self.coef_, self.standard_error_ = best.coef[:p] * scale, best.standard_error[:p] * scale
+        error = best.standard_error(residuals(Z, best.coef) if target.needs_robust_errors else None)
+        self.coef_, self.standard_error_ = best.coef[:p] * scale, error[:p] * scale
         self.selected_ = scale > 0
-        return best, best.coef[:p] @ Z
+        return best.coef[p:], error[p:], best.coef[:p] @ Z
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -74,5 +78,8 @@ class CoxPH(ClassicalModel):
             pl, gradient, products = likelihood.derivatives(likelihood.offset + coef @ Z, Z)
             return pl, Z @ gradient, products @ Z.T
 
-        _, risk = self._maximize(data, derivatives, likelihood.order)
+        def residuals(Z: Floats, coef: Floats) -> Floats:
+            return score_residuals(likelihood, likelihood.offset + coef @ Z, Z)
+
+        _, _, risk = self._maximize(data, derivatives, residuals, likelihood.order)
         self.baseline_ = estimate_baseline(likelihood, risk[np.argsort(likelihood.order)])

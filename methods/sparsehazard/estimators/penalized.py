@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from sparsehazard.errors import require
 from sparsehazard.estimators.base import SurvivalModel, centred_risk
 from sparsehazard.inputs.checks import check_choice, check_number, check_vector
 from sparsehazard.inputs.groups import Layout
@@ -21,7 +20,7 @@ from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.solver.design import Design
 from sparsehazard.solver.driver import Solver
 from sparsehazard.solver.penalties import Form, Weights
-from sparsehazard.tuning.folds import training_masks
+from sparsehazard.tuning.folds import check_eligible, training_masks
 from sparsehazard.tuning.path import Path, follow_path
 
 RULES = ("min", "1se")
@@ -80,12 +79,7 @@ class TunedCox(SurvivalModel):
         return CoxLikelihood(data.target, self.ties, self._training(data.target))
 
     def _eligible(self, data: Data, likelihood: CoxLikelihood) -> Mask | None:
-        if self.eligible is None:
-            return None
-        eligible, shape = np.array(self.eligible, dtype=bool), (len(likelihood.weight), data.X.shape[1])
-        require(eligible.shape == shape, f"eligible must have the shape {shape}, not {eligible.shape}")
-        eligible[:, data.unpenalized] = True
-        return eligible
+        return check_eligible(self.eligible, len(likelihood.weight), data)
 
     def _design(self, data: Data, likelihood: CoxLikelihood, layout: Layout) -> Design:
         eligible = self._eligible(data, likelihood)

@@ -1,7 +1,6 @@
 """Selection by one Cox model for each column."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.stats import false_discovery_control
@@ -9,9 +8,9 @@ from scipy.stats import false_discovery_control
 from sparsehazard.estimators.refit import RefittedCox
 from sparsehazard.inputs.checks import check_choice, check_number
 from sparsehazard.inputs.target import Data
-from sparsehazard.kernels.arrays import Mask, dense_columns
+from sparsehazard.kernels.arrays import Mask
 from sparsehazard.likelihood.cox import CoxLikelihood
-from sparsehazard.screening import TESTS, screen
+from sparsehazard.screening import TESTS, screen_data
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -21,17 +20,20 @@ class UnivariateCox(RefittedCox):
     The hypotheses are marginal: a column that is only correlated with a true effect is a true discovery here.
     `test` is "likelihood-ratio", "wald" or "score". After a fit, `marginal_coef_`, `p_value_` and `q_value_`
     have one entry a column. A constant or unpenalised column is not tested, and has 0, 1 and 1.
+
+    After a screen, `n_candidates` is the number of penalised columns that it saw. Those it dropped count as p = 1.
     """
 
     fdr: float = 0.05
     test: str = "likelihood-ratio"
+    n_candidates: int | None = None
 
     def _select(self, data: Data) -> tuple[Mask, bool]:
         check_number("fdr", self.fdr, 0, 1)
         check_choice("test", self.test, TESTS)
-        read, p = partial(dense_columns, data.X), data.X.shape[1]
-        fits = screen(CoxLikelihood(data.target, self.ties), read(data.unpenalized), read, p)
+        fits = screen_data(CoxLikelihood(data.target, self.ties), data)
         tested = fits.tested
-        self.marginal_coef_, self.p_value_, self.q_value_ = fits.coef, fits.p_value(self.test), np.ones(p)
-        self.q_value_[tested] = false_discovery_control(self.p_value_[tested])
+        self.marginal_coef_, self.p_value_, self.q_value_ = fits.coef, fits.p_value(self.test), np.ones(tested.size)
+        stands_for = 1 + data.n_screened_out / max(tested.sum(), 1)
+        self.q_value_[tested] = np.minimum(false_discovery_control(self.p_value_[tested]) * stands_for, 1)
         return tested & (self.q_value_ <= self.fdr), bool(fits.converged.all())

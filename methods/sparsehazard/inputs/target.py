@@ -43,6 +43,11 @@ class Target:
         return replace(self, **per_row)
 
     @property
+    def needs_robust_errors(self) -> bool:
+        """Whether the likelihood overstates the evidence: the weights are sampled, or a patient has several rows."""
+        return self.sampled or (self.patient is not None and np.unique(self.patient).size < len(self))
+
+    @property
     def y(self) -> NDArray[np.void]:
         """The events and times as scikit-survival holds them."""
         y = np.empty(len(self), dtype=[("event", bool), ("time", float)])
@@ -69,6 +74,8 @@ class Data:
     target: Target
     names: pd.Index | None
     unpenalized: Indices
+    n_screened_out: int = 0
+    """How many more columns there were before a screen that saw the outcome."""
 
 
 def _is_binary(values: NDArray[Any]) -> bool:
@@ -120,7 +127,7 @@ def check_target(
 
 
 def check_training_target(n_rows: int, y: Any, *per_row: ArrayLike | None) -> Target:
-    """As `check_outcome`, for an outcome that a model of `n_rows` rows can learn from."""
+    """As `check_target`, for an outcome that a model of `n_rows` rows can learn from."""
     target = check_target(y, *per_row)
     require(len(y) == n_rows, f"X has {n_rows} rows and y has {len(y)}")
     require(n_rows > 1, "one sample is too few to fit a model")

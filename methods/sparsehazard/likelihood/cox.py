@@ -5,7 +5,7 @@ set is then a prefix of its stratum, less the rows that have not entered. With r
 m tied events has the denominator D = sum(r over the risk set) - k/m * sum(r over the m), or k = 0 for Breslow,
 and pl = sum(weight * eta over events) - sum(share * log D), where `share` is the mean weight of the m.
 
-`_gather` maps r to the denominators and `_scatter` is its transpose, which gives every derivative.
+`gather` maps r to the denominators and `scatter` is its transpose, which gives every derivative.
 """
 
 from typing import Any, NamedTuple
@@ -59,7 +59,7 @@ class Scratch(NamedTuple):
 
 
 @leaf
-def _gather(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, out: Floats) -> None:
+def gather(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, out: Floats) -> None:
     """Sum row values over each event's risk set. Each stratum's running sum starts from a zero of its own."""
     sums, late = work.sums, work.late_sums
     for s in range(sets.bounds.size - 1):
@@ -81,7 +81,7 @@ def _gather(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, out
 
 
 @leaf
-def _scatter(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, out: Floats) -> None:
+def scatter(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, out: Floats) -> None:
     """Sum event values over the events at which each row is at risk."""
     sums, late = work.sums, work.late_sums
     for i in range(sums.size):
@@ -143,7 +143,7 @@ def evaluate(
     # One round serves any usual eta. Risk sets far below the largest eta are left to another, on their own scale.
     for _ in range(n):
         shift = _exponentiate(weight, eta, risk)
-        _gather(sets, fraction, risk, work, work.denominator)
+        gather(sets, fraction, risk, work, work.denominator)
         left = 0.0
         for e in range(pending.size):
             share = pending[e] if work.denominator[e] > sets.floor else 0.0
@@ -154,23 +154,23 @@ def evaluate(
             hazard[e] = share / denominator
             pending[e] -= share
             left += pending[e]
-        _scatter(sets, fraction, hazard, work, spread)
+        scatter(sets, fraction, hazard, work, spread)
         for i in range(n):
             expected[i] += risk[i] * spread[i]
         for v in range(vectors.shape[0]):
             for i in range(n):
                 spread[i] = risk[i] * vectors[v, i]
-            _gather(sets, fraction, spread, work, work.moment)
+            gather(sets, fraction, spread, work, work.moment)
             for e in range(pending.size):
                 work.moment[e] *= hazard[e] / max(work.denominator[e], sets.floor)
-            _scatter(sets, fraction, work.moment, work, spread)
+            scatter(sets, fraction, work.moment, work, spread)
             for i in range(n):
                 products[v, i] -= risk[i] * spread[i]
         if left == 0.0:
             break
         for e in range(pending.size):
             hazard[e] = 1.0 if pending[e] > 0.0 else 0.0
-        _scatter(sets, fraction, hazard, work, spread)
+        scatter(sets, fraction, hazard, work, spread)
         for i in range(n):
             work.live[i] = weight[i] if spread[i] * n > 0.5 else 0.0
         weight = work.live

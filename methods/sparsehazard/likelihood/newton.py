@@ -5,17 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsehazard.kernels.arrays import Floats
+from sparsehazard.kernels.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
 class Maximum:
     coef: Floats
-    standard_error: Floats
-    """NaN for a coefficient that the data do not determine."""
+    root: Floats
+    """The inverse of the information is root @ root.T."""
+    identified: Mask
     value: float
     n_iter: int
     last_step: float
+
+    def standard_error(self, residuals: Floats | None = None) -> Floats:
+        """From the information, or the sandwich's, given each patient's part of the score as a column.
+
+        NaN for a coefficient that the data do not determine.
+        """
+        root = self.root if residuals is None else self.root @ (self.root.T @ residuals)
+        return np.where(self.identified, np.linalg.norm(root, axis=1), np.nan)
 
 
 def maximize(
@@ -43,4 +52,4 @@ def maximize(
         if size <= tol or values.min() < 1e-9 * events:  # the second: a coefficient is on its way to infinity
             break
     identified = np.sum(basis**2, axis=1) > 1 - 1e-6
-    return Maximum(coef, np.where(identified, np.linalg.norm(root, axis=1), np.nan), value, n_iter, size)
+    return Maximum(coef, root, identified, value, n_iter, size)

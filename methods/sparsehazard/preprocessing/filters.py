@@ -15,6 +15,7 @@ from sparsehazard.inputs.columns import find_columns, fitted_names
 from sparsehazard.inputs.target import check_training_target
 from sparsehazard.kernels.arrays import Floats, Mask, Matrix
 from sparsehazard.likelihood.cox import CoxLikelihood
+from sparsehazard.likelihood.robust import with_effective_weights
 from sparsehazard.preprocessing.step import Step, by_column, fill_with_mean, observed_mean, read_columns
 from sparsehazard.screening import TESTS, screen
 
@@ -159,7 +160,7 @@ class CoxScreen(ColumnFilter):
         check_choice("test", self.test, TESTS)
         X = self._read(X, reset=True)
         n, p = X.shape
-        target = check_training_target(n, y, sample_weight, strata, entry, offset)
+        target = with_effective_weights(check_training_target(n, y, sample_weight, strata, entry, offset))
         always = find_columns("unpenalized", self.unpenalized, p, fitted_names(self))
         extra = np.empty((0, n)) if covariates is None else np.atleast_2d(np.transpose(covariates))
         Z = np.column_stack(

@@ -4,6 +4,7 @@ import copy
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from sparsehazard.kernels.arrays import Floats, Indices, Mask
 from sparsehazard.kernels.threads import in_parts
@@ -68,6 +69,14 @@ class Solver:
         while self.lam * _LONGEST_STEP > max(lam, smallest):
             self._advance(self.lam * 0.85, folds, max(self.lam, smallest) * max(0.01 / self.tol, 1))
         self._advance(lam, folds, min(max(lam, smallest), self.lambda_max))
+
+    def chance_lambda(self, share: float) -> float:
+        """The lambda at which about that share of columns of pure noise would enter the lasso of fold 0.
+
+        The score of such a column, standardised, is normal with a variance near the number of events.
+        """
+        sets = self.likelihood.sets
+        return float(-ndtri(share / 2) * np.sqrt(sets.event_weight[0].sum()) / sets.weight[0].sum())
 
     def copy(self) -> Self:
         """A solver at the same point, which moves on by itself."""

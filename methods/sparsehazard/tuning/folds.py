@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from sparsehazard.errors import InputError, require
 from sparsehazard.inputs.checks import check_number
-from sparsehazard.inputs.target import Target
+from sparsehazard.inputs.target import Data, Target
 from sparsehazard.kernels.arrays import Indices, Mask
 
 
@@ -105,3 +105,13 @@ def training_masks(
     n_folds = int(cv) if isinstance(cv, Integral) else int(first.max()) + 1
     partitions = [first, *(draw(n_folds) for _ in range(repeats - 1))]
     return np.vstack([everyone, *(ids != np.arange(ids.max() + 1)[:, None] for ids in partitions)])
+
+
+def check_eligible(eligible: Any, n_masks: int, data: Data) -> Mask | None:
+    """For each mask of training rows, the columns that pass a screen on these rows, and the unpenalised ones."""
+    if eligible is None:
+        return None
+    eligible, shape = np.array(eligible, dtype=bool), (n_masks, data.X.shape[1])
+    require(eligible.shape == shape, f"eligible must have the shape {shape}, not {eligible.shape}")
+    eligible[:, data.unpenalized] = True
+    return eligible

@@ -81,6 +81,11 @@ def _kind(cover: Indices, j: int) -> int:
 
 
 @leaf
+def _handicap(prior: Prior, j: int) -> float:
+    return prior.handicap[j] if 0 <= j < prior.handicap.size else 0.0
+
+
+@leaf
 def _evaluate(sets: RiskSets, work: Scratch, trial: Trial) -> float:
     """pl at the trial's eta. Sets its residual."""
     pl = evaluate(sets, 0, trial.eta, work, trial.expected, trial.no_vectors, trial.no_vectors)
@@ -143,10 +148,11 @@ def _make_moves(
             update_prior(prior, coef, groups, rng)
             continue
         one, two = prior.components[_kind(prior.cover, j)], prior.components[_kind(prior.cover, k)]
+        handicap = _handicap(prior, j), _handicap(prior, k)
         count = N_COMPONENTS if k == NONE else N_COMPONENTS**2
         old = coef[j], 0.0 if k == NONE else coef[k]
         b = _linear_term(columns, j, k, state.residual, h, old)
-        unit, total = weigh(b, h, one, two, count, weights, exponents)
+        unit, total = weigh(b, h, one, two, handicap, count, weights, exponents)
 
         chosen, left, chance_j, chance_k = 0, rng.random() * total, 0.0, 0.0
         for c in range(count):
@@ -168,7 +174,7 @@ def _make_moves(
 
             # The prior is a factor of both target and proposal, and cancels.
             back = _linear_term(columns, j, k, trial.residual, h, new)
-            back_unit, back_total = weigh(back, h, one, two, count, weights, exponents)
+            back_unit, back_total = weigh(back, h, one, two, handicap, count, weights, exponents)
             hastings = quadratic(back, h, old) - quadratic(b, h, new) + unit - back_unit
             gain = pl - state.pl[0]
             if gain > sure_gain or accepts(gain + hastings + np.log(total / back_total), rng):

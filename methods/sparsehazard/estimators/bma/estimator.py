@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsehazard.estimators.base import SurvivalModel, centred_risk
 from sparsehazard.estimators.bma.design import in_blocks, make_design
+from sparsehazard.estimators.bma.prior import make_prior
 from sparsehazard.estimators.bma.sampler import MIN_ROUNDS, sample
 from sparsehazard.inputs.checks import check_features, check_number
 from sparsehazard.inputs.groups import make_layout
@@ -19,6 +20,7 @@ from sparsehazard.inputs.target import Data
 from sparsehazard.kernels.arrays import Floats, Mask, Matrix, dense_columns
 from sparsehazard.likelihood.baseline import estimate_baseline, survival_curves
 from sparsehazard.likelihood.cox import CoxLikelihood
+from sparsehazard.screening import column_inflation
 
 _LARGEST_ERROR = 0.05
 _CURVES = 64
@@ -31,7 +33,8 @@ class CoxBMA(SurvivalModel):
 
     The number of effects, their typical size, and which `groups` hold more than their share are learned with
     the coefficients. `selected_` marks the columns with an inclusion probability of at least 0.5, or with
-    `fdr` the largest set whose expected false share is at most that.
+    `fdr` the largest set whose expected false share is at most that, of the columns whose probability is at least that.
+    After a screen, `n_candidates` is the number of penalised columns that it saw, which the prior then counts.
 
     The chain runs until each probability has a Monte Carlo standard error of at most `tol` (after 40 rounds,
     twice that), or for `max_iter` rounds. It has not converged if an error is then above that and above 0.05.
@@ -46,6 +49,7 @@ class CoxBMA(SurvivalModel):
     _: KW_ONLY
     ties: str = "efron"
     unpenalized: Any = None
+    n_candidates: int | None = None
     tol: float = 0.02
     max_iter: int = 256
     random_state: Any = 0
@@ -58,7 +62,9 @@ class CoxBMA(SurvivalModel):
         likelihood = CoxLikelihood(data.target, self.ties)
         design = make_design(data, likelihood)
         rng = np.random.default_rng(self.random_state)
-        posterior = sample(design, likelihood, membership[:, design.candidates], self.tol, self.max_iter, rng)
+        members, inflation = membership[:, design.candidates], column_inflation(likelihood, data)[design.candidates]
+        prior = make_prior(members, likelihood.sets.event_weight.sum(), data.n_screened_out, inflation)
+        posterior = sample(design, likelihood, members, prior, self.tol, self.max_iter, rng)
 
         self.inclusion_probability_, self.inclusion_error_ = np.zeros((2, data.X.shape[1]))
         self.inclusion_probability_[design.candidates] = posterior.probability
@@ -120,10 +126,13 @@ def _check_fdr(fdr: float | None) -> None:
 
 
 def _select(probability: Floats, fdr: float | None) -> Mask:
-    """The columns more likely in than out, or the largest set whose expected false share is at most `fdr`."""
+    """The columns more likely in than out, or the largest set whose expected false share is at most `fdr`.
+
+    Certain columns leave an allowance, which is not spent on columns whose probability is under `fdr`.
+    """
     if fdr is None:
         return probability >= 0.5
-    ranked = np.argsort(-probability, kind="stable")[: np.count_nonzero(probability)]
+    ranked = np.argsort(-probability, kind="stable")[: np.count_nonzero((probability > 0) & (probability >= fdr))]
     false_share = np.cumsum(1 - probability[ranked]) / np.arange(1, ranked.size + 1)
     return np.isin(np.arange(probability.size), ranked[false_share <= fdr])
 

@@ -45,7 +45,7 @@ def _condition(b: Pair, h: Symmetric, mean: Pair, variance: Pair) -> tuple[Pair,
 
 @leaf
 def weigh(
-    b: Pair, h: Symmetric, one: Floats, two: Floats, count: int, weights: Floats, exponents: Floats
+    b: Pair, h: Symmetric, one: Floats, two: Floats, handicap: Pair, count: int, weights: Floats, exponents: Floats
 ) -> tuple[float, float]:
     """Weigh the first `count` components. Return the log of the weights' unit, and their sum."""
     top, total = -np.inf, 0.0
@@ -54,6 +54,7 @@ def weigh(
         mean, variance = (one[MEAN, u], two[MEAN, v]), (one[VARIANCE, u], two[VARIANCE, v])
         _, _, exponent, weights[c] = _condition(b, h, mean, variance)
         exponents[c] = exponent + one[LOG_WEIGHT, u] + two[LOG_WEIGHT, v]
+        exponents[c] -= handicap[0] * (u > 0) + handicap[1] * (v > 0)
         top = max(top, exponents[c])
     for c in range(count):
         weights[c] = np.sqrt(weights[c]) * exp(exponents[c] - top)

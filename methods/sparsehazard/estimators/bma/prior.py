@@ -3,6 +3,9 @@
 A candidate has an effect with odds  rate * ((1 - focus) / p + focus * covered / n_covered),  where the
 covered columns are those of the enriched groups; with none enriched the odds are rate / p. An effect is drawn
 from the slab, a mixture of two normal humps at -size and +size and one wide normal.
+
+After a screen, p counts all the columns that it saw, and those that it dropped have no effect. Their groups are not
+known, so each candidate stands for equally many of them.
 """
 
 from typing import NamedTuple
@@ -33,6 +36,10 @@ class Prior(NamedTuple):
     parameters: Floats
     """The rate, the focus and the size."""
     smallest_size: float
+    stands_for: float
+    """The columns before any screen, for each candidate."""
+    handicap: Floats
+    """What each candidate's log odds lose, because the likelihood overstates its evidence."""
     components: Floats
     """For each kind of column, the log weight, mean and variance of four normals. The first is the spike."""
     cover: Indices
@@ -45,8 +52,11 @@ class Prior(NamedTuple):
     """Working memory."""
 
 
-def make_prior(membership: sparse.csr_array, events: float) -> Prior:
-    """The prior at the start of a chain. `membership` is groups by candidates."""
+def make_prior(membership: sparse.csr_array, events: float, n_screened_out: int, inflation: Floats) -> Prior:
+    """The prior at the start of a chain. `membership` is groups by candidates.
+
+    A lone effect needs a gain in pl of about log(p) + 2. A candidate needs its `inflation` times that.
+    """
     n_groups, p = membership.shape
     smallest = float(SMALLEST_Z / np.sqrt(events))
     components = np.zeros((3, 3, N_COMPONENTS))
@@ -55,6 +65,8 @@ def make_prior(membership: sparse.csr_array, events: float) -> Prior:
     prior = Prior(
         parameters=np.array([1.0, 0.5, smallest + SIZE_SPAN / 10]),
         smallest_size=smallest,
+        stands_for=1 + n_screened_out / max(p, 1),
+        handicap=(inflation - 1) * (np.log(max(p + n_screened_out, 1)) + 2),
         components=components,
         cover=np.zeros(p, dtype=np.intp),
         enriched=np.zeros(n_groups, dtype=bool),
@@ -67,8 +79,9 @@ def make_prior(membership: sparse.csr_array, events: float) -> Prior:
 
 
 @leaf
-def _odds(rate: float, focus: float, p: int, n_covered: int) -> tuple[float, float]:
+def _odds(prior: Prior, rate: float, focus: float, n_covered: int) -> tuple[float, float]:
     """The odds of an effect outside the enriched groups, and inside."""
+    p, rate = prior.cover.size, rate / prior.stands_for
     if n_covered == 0:
         return rate / p, rate / p
     return rate * (1 - focus) / p, rate * ((1 - focus) / p + focus / n_covered)
@@ -77,7 +90,7 @@ def _odds(rate: float, focus: float, p: int, n_covered: int) -> tuple[float, flo
 @leaf
 def _tabulate(prior: Prior, n_covered: int) -> None:
     size = prior.parameters[SIZE]
-    odds = _odds(prior.parameters[RATE], prior.parameters[FOCUS], prior.cover.size, n_covered)
+    odds = _odds(prior, prior.parameters[RATE], prior.parameters[FOCUS], n_covered)
     for kind in (PLAIN, COVERED):
         table = prior.components[kind]
         table[LOG_WEIGHT, 1] = table[LOG_WEIGHT, 2] = np.log(odds[kind] * (1 - WIDE_SHARE) / 2)
@@ -87,12 +100,12 @@ def _tabulate(prior: Prior, n_covered: int) -> None:
 
 
 @leaf
-def _log_support(rate: float, focus: float, p: int, k: int, n_covered: int, k_covered: int) -> float:
+def _log_support(prior: Prior, rate: float, focus: float, k: int, n_covered: int, k_covered: int) -> float:
     """The log density of one set of k effects and of log(rate). The rate has density 2 / (1 + rate)^3."""
-    outside, inside = _odds(rate, focus, p, n_covered)
+    outside, inside = _odds(prior, rate, focus, n_covered)
     present = (k - k_covered) * np.log(outside) + k_covered * np.log(inside)
-    total = (p - n_covered) * np.log1p(outside) + n_covered * np.log1p(inside)
-    return present - total + np.log(rate / (1 + rate) ** 3)
+    total = (prior.cover.size - n_covered) * np.log1p(outside) + n_covered * np.log1p(inside)
+    return present - total * prior.stands_for + np.log(rate / (1 + rate) ** 3)
 
 
 @leaf
@@ -144,7 +157,7 @@ def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) ->
             k_covered += prior.cover[j] > 0
     for group in range(n_groups):
         n_enriched += prior.enriched[group]
-    current = _log_support(rate, focus, p, k, n_covered, k_covered)
+    current = _log_support(prior, rate, focus, k, n_covered, k_covered)
 
     for _ in range(min(n_groups, _GROUP_FLIPS)):
         group = groups[int(rng.random() * groups.size)]
@@ -153,7 +166,7 @@ def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) ->
         m = min(n_enriched, n_enriched + step)
         growth = np.log((m + 1) ** 2 / ((m + 3) * (n_groups - m)))
         columns, effects = _flip(prior, group, coef)
-        proposed = _log_support(rate, focus, p, k, n_covered + columns, k_covered + effects)
+        proposed = _log_support(prior, rate, focus, k, n_covered + columns, k_covered + effects)
         if accepts(proposed - current + step * growth, rng):
             current, n_enriched = proposed, n_enriched + step
             n_covered, k_covered = n_covered + columns, k_covered + effects
@@ -161,13 +174,13 @@ def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) ->
             _flip(prior, group, coef)
 
     new_focus = rng.random()
-    proposed = _log_support(rate, new_focus, p, k, n_covered, k_covered)
+    proposed = _log_support(prior, rate, new_focus, k, n_covered, k_covered)
     if accepts(proposed - current, rng):
         prior.parameters[FOCUS], current = new_focus, proposed
 
     reach = 2 / np.sqrt(k + 1)  # about twice the conditional standard deviation of log(rate)
     new_rate = rate * np.exp(reach * rng.standard_normal())
-    if accepts(_log_support(new_rate, prior.parameters[FOCUS], p, k, n_covered, k_covered) - current, rng):
+    if accepts(_log_support(prior, new_rate, prior.parameters[FOCUS], k, n_covered, k_covered) - current, rng):
         prior.parameters[RATE] = new_rate
 
     new_size = size * np.exp(reach * HUMP_WIDTH * rng.standard_normal())

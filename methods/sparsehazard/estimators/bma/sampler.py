@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sparsehazard.estimators.bma.chain import DRAWS_PER_CYCLE, advance, start
 from sparsehazard.estimators.bma.design import Design
-from sparsehazard.estimators.bma.prior import make_prior
+from sparsehazard.estimators.bma.prior import Prior
 from sparsehazard.estimators.bma.schedule import plan_cycle, plan_groups, scan
 from sparsehazard.kernels.arrays import Floats
 from sparsehazard.likelihood.cox import CoxLikelihood
@@ -35,10 +35,12 @@ class Posterior:
 class _Chain:
     """A state and its current schedule."""
 
-    def __init__(self, design: Design, likelihood: CoxLikelihood, membership: sparse.csr_array, rng: Generator) -> None:
+    def __init__(
+        self, design: Design, likelihood: CoxLikelihood, membership: sparse.csr_array, prior: Prior, rng: Generator
+    ) -> None:
         self.design, self.likelihood, self.membership, self.rng = design, likelihood, membership, rng
         self.columns = design.columns
-        self.prior = make_prior(membership, likelihood.sets.event_weight.sum())
+        self.prior = prior
         self.state, self.trial = start(likelihood, design.vectors.shape[0])
         self.cycle, self.groups = scan(design), np.arange(membership.shape[0])
 
@@ -60,10 +62,16 @@ class _Chain:
 
 
 def sample(
-    design: Design, likelihood: CoxLikelihood, membership: sparse.csr_array, tol: float, max_rounds: int, rng: Generator
+    design: Design,
+    likelihood: CoxLikelihood,
+    membership: sparse.csr_array,
+    prior: Prior,
+    tol: float,
+    max_rounds: int,
+    rng: Generator,
 ) -> Posterior:
     """The spread between batches gives the Monte Carlo error. `membership` is groups by candidates."""
-    chain = _Chain(design, likelihood, membership, rng)
+    chain = _Chain(design, likelihood, membership, prior, rng)
     for cycles, sure_gain in _WARM_UP:
         chain.adapt(chain.run(cycles, sure_gain)[0])
 

@@ -14,11 +14,12 @@ class WeibullPH(ClassicalModel):
 
     def _fit(self, data: Data) -> None:
         likelihood = WeibullLikelihood(data.target)
-        best, risk = self._maximize(
+        shape, error, risk = self._maximize(
             data,
             lambda Z, point: likelihood.derivatives(Z, point[:-1], point[-1]),
+            lambda Z, point: likelihood.score_residuals(Z, point[:-1], point[-1]),
             likelihood.order,
             likelihood.first_shape,
         )
-        self.shape_, self.shape_standard_error_ = float(best.coef[-1]), float(best.standard_error[-1])
+        self.shape_, self.shape_standard_error_ = shape.item(), error.item()
         self.baseline_ = likelihood.baseline(likelihood.offset + risk, self.shape_)

@@ -50,7 +50,7 @@ class EM:
         self.likelihood, self.v0, self.v1 = likelihood, v0[:, None], v1[:, None]
         # Single precision doubles the speed of the full sweeps, and its error is far under the default tolerance.
         self.tol, self.tiles = tol, Tiles(X, likelihood, start, np.float32 if tol >= 1e-4 else np.float64)
-        self.penalized = slice(start.n_unpenalized, None)
+        self.penalized, self.n_candidates = slice(start.n_unpenalized, None), start.n_candidates
         self.sigma2, self.theta = np.full(self.v0.shape, start.sigma2), np.full(self.v0.shape, start.theta)
         self.n_iter, self.violation = np.zeros(v0.size, dtype=np.intp), np.full(v0.size, np.inf)
         count, n = v0.size, likelihood.order.size
@@ -98,8 +98,11 @@ class EM:
             large = (fits.coef[running] ** 2 > sigma2 * v0) | (fits.precision[running] == 0)
             self._sweep_large(large, running, partial_tol)
 
-        p = inclusion.shape[1]
+        p = self.n_candidates
         squares = np.sum(fits.coef[running, self.penalized] ** 2 * inverse, axis=1, keepdims=True)
+        # A column that a screen dropped lies in the spike, with the ridge estimate that noise would have.
+        width = sigma2 * v0 * self.likelihood.rows.events.sum()
+        squares += (p - inclusion.shape[1]) * sigma2 * width / (1 + width) ** 2
         self.sigma2[running] = (squares + 1) / (p + 3)  # equation 8
         self.theta[running] = inclusion.sum(axis=1, keepdims=True) / max(p, 1)  # equation 9
 

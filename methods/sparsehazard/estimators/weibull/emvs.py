@@ -36,6 +36,7 @@ class SurvEMVS(SurvivalModel):
         (0.1, 0.2, 0.5, 1, 2, 5, 10) / p, and 0.05 if p > 500; it is narrowed for few columns or many events.
     tau : from 0, which gives BIC, to 1.
     unpenalized : columns that are always in the model, by position or name.
+    n_candidates : after a screen, the number of penalised columns that it saw. It is then p, here and in the prior.
     tol : the EM stops when an iteration changes the log cumulative hazards by less than this share.
     max_iter : the most iterations for one pair.
 
@@ -54,6 +55,7 @@ class SurvEMVS(SurvivalModel):
     v1: Any = (10, 100, 500)
     tau: float = 0.5
     unpenalized: Any = None
+    n_candidates: int | None = None
     tol: float = 1e-4
     max_iter: int = 500
 
@@ -71,7 +73,7 @@ class SurvEMVS(SurvivalModel):
         check_number("max_iter", self.max_iter, 1, whole=True)
         likelihood, start = WeibullLikelihood(data.target), lasso_start(data)
         penalized = start.column[start.n_unpenalized :]
-        self.v0_path_, self.v1_path_ = self._pairs(default_v0(penalized.size, likelihood.rows.events.sum()))
+        self.v0_path_, self.v1_path_ = self._pairs(default_v0(start.n_candidates, likelihood.rows.events.sum()))
         em = EM(data.X, likelihood, start, self.v0_path_, self.v1_path_, self.tol)
         iterates = em.run(self.max_iter)
 
@@ -86,7 +88,7 @@ class SurvEMVS(SurvivalModel):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
         self._models = [self._model_at(pair, em, data) for pair in range(self.v0_path_.size)]
-        p, k = penalized.size, np.array([model["selected_"].sum() for model in self._models])
+        p, k = start.n_candidates, np.array([model["selected_"].sum() for model in self._models])
         deviance = -2 * np.array([model["log_likelihood_"] for model in self._models])
         self._bic = deviance + k * np.log(data.target.weight.sum())
         # A spike wider than a standard error fits effects as a ridge does, and k would count none of them.

@@ -16,6 +16,7 @@ from sparsehazard.inputs.target import Target
 from sparsehazard.kernels.arrays import Floats, Indices
 from sparsehazard.kernels.jit import exp, leaf
 from sparsehazard.likelihood.baseline import NO_STRATUM, StepBaseline
+from sparsehazard.likelihood.robust import sum_by_patient
 
 
 class FollowUp(NamedTuple):
@@ -94,6 +95,7 @@ class WeibullLikelihood:
     """The likelihood of one outcome. Its methods take the rows `order`: those that bear on the fit."""
 
     def __init__(self, target: Target) -> None:
+        self.target = target
         time, weight = target.time, target.weight
         zero = (time == 0) & target.event & (weight > 0)
         require(
@@ -143,6 +145,16 @@ class WeibullLikelihood:
             np.append(Z @ (rows.event_weight - expected[0]), gradient),
             np.column_stack([cross, np.append(cross[-1], information)]),
         )
+
+    def score_residuals(self, Z: Floats, coef: Floats, shape: float) -> Floats:
+        """Each patient's part of the gradient in (coef, shape), less what the levels take up of it."""
+        rows = self.rows
+        _, expected, _ = self._evaluate(self.offset + coef @ Z, shape)
+        observed = np.vstack([Z, 1 / shape + rows.log_time]) * rows.event_weight
+        weighted = np.vstack([Z * expected[0], expected[1]])
+        means = np.add.reduceat(weighted, rows.bounds[:-1], axis=1) / rows.events
+        of_levels = np.repeat(means, np.diff(rows.bounds), axis=1) * (rows.event_weight - expected[0])
+        return sum_by_patient(self.target, self.order, observed - weighted - of_levels)
 
     def baseline(self, eta: Floats, shape: float) -> WeibullBaseline:
         levels = np.full(self._labels.size, -np.inf)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from sparsehazard.inputs.groups import make_layout
 from sparsehazard.inputs.target import Data
@@ -29,6 +28,8 @@ class Start:
     column: Indices
     """The columns that vary, in the order of the sweep: the unpenalised ones, then the most promising."""
     n_unpenalized: int
+    n_candidates: int
+    """The penalised columns that vary, and those that a screen dropped."""
     coef: Floats
     """Standardised, in that order."""
     sigma2: float
@@ -52,15 +53,14 @@ def default_v0(p: int, events: float) -> Floats:
 
 
 def lasso_start(data: Data) -> Start:
-    """The Cox lasso at one lambda. A standardised column of noise has a score with variance near `events`."""
+    """The Cox lasso at one lambda."""
     likelihood = CoxLikelihood(data.target, "breslow")
     design = Design(data.X, likelihood, make_layout(data), standardize=True)
     solver = Solver(likelihood, design, Form(), design.factors(single=1.0), tol=1e-4, max_iter=2000)
     column, scale = design.layout.column, design.columns.scale[0]
     penalized, varies = ~np.isin(column, data.unpenalized), scale[column] > 0
-    p, events = max(np.sum(penalized & varies), 1), likelihood.sets.event_weight.sum()
-    z = -ndtri(CHANCE_ENTRIES / (p + 3 * CHANCE_ENTRIES) / 2)
-    solver.solve(z * np.sqrt(events) / likelihood.weight.sum())
+    p, events = int(np.sum(penalized & varies)) + data.n_screened_out, likelihood.sets.event_weight.sum()
+    solver.solve(solver.chance_lambda(CHANCE_ENTRIES / (p + 3 * CHANCE_ENTRIES)))
 
     # An order taken from the data makes the mode independent of the order of X's columns.
     coef = solver.state.coef[0]
@@ -71,6 +71,7 @@ def lasso_start(data: Data) -> Start:
         scale=scale,
         column=column[order],
         n_unpenalized=int(np.sum(varies & ~penalized)),
+        n_candidates=p,
         coef=coef[order],
         sigma2=SPREAD / (default_v0(p, events).max() * events),
         theta=0.5,
