@@ -22,4 +22,7 @@ class Stored(BaseModel):
 
 def any_kind_of(base: type[Spec]) -> Any:
     """The type of a table whose `kind` picks one of the subclasses of `base`, so that no list names them."""
-    return Annotated[Union[*base.__subclasses__()], Field(discriminator="kind")]
+    kinds = base.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return Annotated[Union[*kinds], Field(discriminator="kind")]

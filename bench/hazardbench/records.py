@@ -37,6 +37,8 @@ class Dataset:
     """Numbers and categories, which are coded and imputed in each split and are always in the model."""
     features: tuple[str, ...] | None = None
     groups: Groups | None = None
+    blocks: Groups | None = None
+    """The columns of each kind of omics."""
     unpenalized: tuple[int, ...] = ()
     """The columns of X that are always in the model."""
     truth: Truth | None = None
@@ -44,10 +46,23 @@ class Dataset:
     """The steps that each split learns, besides imputation. With None, methods get X as it is."""
     normal: NDArray[Any] | None = None
     """Samples of normal tissue, which only the fold-change filter sees."""
+    external: Masks | None = None
+    """The rows of a cohort that no method trains on."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return self.features or tuple(f"x{column + 1}" for column in range(self.X.shape[1]))
+
+    def keeping(self, columns: Indices) -> "Dataset":
+        """With only some of a cohort's features, in their order."""
+        return replace(
+            self,
+            X=self.X[:, columns],
+            features=tuple(np.take(self.names, columns).tolist()),
+            groups=restrict(self.groups or {}, columns) or None,
+            blocks=restrict(self.blocks or {}, columns) or None,
+            normal=None if self.normal is None else self.normal[:, columns],
+        )
 
 
 @dataclass(frozen=True)
@@ -116,6 +131,7 @@ def data_digest(data: Dataset, *arrays: Any) -> str:
     hashed = hashlib.sha256(repr((data.unpenalized, data.target.sampled)).encode())
     covariates = None if data.covariates is None else pd.util.hash_pandas_object(data.covariates, index=False)
     others: list[Any] = [covariates, data.target.patient, *data.target.options.values(), *(data.groups or {}).values()]
+    others += (data.blocks or {}).values()
     for array in (*arrays, *others, data.truth.support if data.truth else None):
         if array is not None:
             hashed.update(str(np.shape(array)).encode())

@@ -1,6 +1,6 @@
 """Which rows a method trains on, tunes on and is tested on. A patient's rows always stay together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -41,8 +41,13 @@ class Resampling(Tuning):
         """The test rows of each split."""
         raise NotImplementedError
 
+    def trainers(self, others: Sequence[str]) -> Iterable[Sequence[str]]:
+        """Of the other cohorts of a scenario, the sets that are each trained on and then tested in this one."""
+        return ()
+
     def replicate(self, data: Dataset, streams: Streams) -> Replicate:
-        return self.split(data, self.tests(data, streams.rng("splits")), streams)
+        tests = self.tests(data, streams.rng("splits")) if data.external is None else [data.external]
+        return self.split(data, tests, streams)
 
 
 class CrossValidation(Resampling):
@@ -54,6 +59,24 @@ class CrossValidation(Resampling):
     def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
         ids = self.deal(data.target, self.folds, rng)
         return (ids == fold for fold in np.unique(ids))
+
+
+class LeaveOneOut(CrossValidation):
+    """Each cohort is also tested by a model of all the others."""
+
+    kind: Literal["leave-one-out"] = "leave-one-out"  # type: ignore[assignment]
+
+    def trainers(self, others: Sequence[str]) -> Iterable[Sequence[str]]:
+        return [others]
+
+
+class Pairs(CrossValidation):
+    """Each cohort is also tested by a model of each other one."""
+
+    kind: Literal["pairs"] = "pairs"  # type: ignore[assignment]
+
+    def trainers(self, others: Sequence[str]) -> Iterable[Sequence[str]]:
+        return [[other] for other in others]
 
 
 class HoldOut(Resampling):

@@ -14,7 +14,9 @@ def content(scenario: Spec, *ignored: str) -> str:
 
     Defaults are left out, so that the text stays the same when a release adds a key.
     """
-    said = scenario.model_dump(exclude={"name", "description", "family", "varied", "replicates"}, exclude_defaults=True)
+    said = scenario.model_dump(
+        exclude={"name", "cohort", "description", "family", "varied", "replicates"}, exclude_defaults=True
+    )
     for key in ignored:
         said.pop(key.partition(".")[0], None)
     return json.dumps(said, sort_keys=True, default=lambda path: "")
@@ -32,7 +34,9 @@ class Streams:
     def of(cls, scenario: Spec, seed: int, replicate: int) -> "Streams":
         """A cohort meets the same folds however it is read and prepared, so that such choices can be compared."""
         varied = frozenset(getattr(scenario, "varied", ()) if getattr(scenario, "share_draws", False) else ())
-        return cls(content(scenario, "data", "truth", "share_draws", *varied), seed, replicate, varied)
+        return cls(
+            content(scenario, "data", "train", "resampling", "truth", "share_draws", *varied), seed, replicate, varied
+        )
 
     def part(self, name: str) -> "Streams":
         """Other streams for the same purposes."""

@@ -45,7 +45,7 @@ class Transform(Stored):
         return cls.model_validate(asdict(step) | {"state": lists})
 
     def apply(self, X: NDArray[Any]) -> Floats:
-        transformer = QuantileScores() if self.name == "scores" else Step(self.name, self.settings).build()
+        transformer: Any = QuantileScores() if self.name == "scores" else Step(self.name, self.settings).build()
         vars(transformer).update({name: np.array(values, dtype=float) for name, values in self.state.items()})
         transformer.n_features_in_ = X.shape[1]
         return transformer.transform(X)

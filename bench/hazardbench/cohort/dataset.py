@@ -8,15 +8,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from hazardbench.cohort.blocks import find_blocks
+from hazardbench.cohort.columns import matching_columns
 from hazardbench.cohort.covariates import level_keys, typed
-from hazardbench.cohort.load import Cohort, load_cohort
-from hazardbench.cohort.spec import CohortSpec, Names
+from hazardbench.cohort.leaks import outcome_names
+from hazardbench.cohort.load import Cohort, load_cohort, load_samples
+from hazardbench.cohort.names import match_features
+from hazardbench.cohort.notes import some
+from hazardbench.cohort.samples import id_columns
+from hazardbench.cohort.spec import CohortSpec, Names, Sources
+from hazardbench.cohort.tables import OUTCOME, Tables
+from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
 from hazardbench.keys import Stored
-from hazardbench.records import Dataset, Truth
+from hazardbench.records import Dataset, Groups, Truth
 from sparsehazard import Target, check_target
 from sparsehazard.errors import require
 from sparsehazard.inputs.columns import find_columns
+
+ALL = "*"
+_MOST_PREFIXES = 10
 
 
 class TargetColumns(Stored):
@@ -25,6 +36,8 @@ class TargetColumns(Stored):
     strata: Names = ()
     entry: str | None = None
     weight: str | None = None
+    counts: bool = True
+    """As they were in format 1."""
     offset: str | None = None
 
     @classmethod
@@ -40,9 +53,11 @@ class TargetColumns(Stored):
         levels = [level_keys(clinical[column]) for column in self.strata]
         return np.array([", ".join(map(str, row)) for row in zip(*levels, strict=True)]) if levels else None
 
-    def load(self, spec: CohortSpec, covariates: Sequence[str]) -> tuple[Cohort, Target]:
+    def load(
+        self, spec: CohortSpec, covariates: Sequence[str], known: Sequence[str] | None = None
+    ) -> tuple[Cohort, Target]:
         """A cohort less the patients who cannot enter the likelihood, and the target of the rest."""
-        cohort = load_cohort(spec, list(dict.fromkeys([*covariates, *self.names])))
+        cohort = load_cohort(spec, list(dict.fromkeys([*covariates, *self.names])), known)
         for column in self.names:
             cohort = cohort.without(cohort.clinical[column].isna().to_numpy(), f"samples without {column!r}")
         if self.entry:
@@ -51,16 +66,64 @@ class TargetColumns(Stored):
         weight, entry, offset = (
             numbers(cohort.clinical[column]) if column else None for column in (self.weight, self.entry, self.offset)
         )
-        return cohort, check_target(cohort.y, weight, self.read_strata(cohort.clinical), entry, offset)
+        target = check_target(cohort.y, weight, self.read_strata(cohort.clinical), entry, offset)
+        return cohort, target if self.counts else _sampled(target)
+
+
+def _sampled(target: Target) -> Target:
+    """Sampling weights have no scale, so they are given a mean of 1. Equal ones are no weights at all."""
+    if np.ptp(target.weight) == 0:
+        return replace(target, weight=np.ones(len(target)))
+    return replace(target, weight=target.weight / target.weight.mean(), sampled=True)
 
 
 def read_dataset(spec: CohortSpec) -> tuple[Dataset, Cohort]:
     """A cohort as methods meet it, and as it was read."""
-    names = list(dict.fromkeys([*spec.adjust, *spec.categorical]))
-    cohort, target = TargetColumns.of(spec).load(spec, names)
-    covariates = _covariates(cohort.clinical[names], spec.categorical)
-    data = Dataset(cohort.X, target, covariates, cohort.features, cohort.groups)
-    return replace(data, prepare=tuple(spec.prepare), normal=cohort.normal), cohort
+    names = list(dict.fromkeys([*(_other_columns(spec) if ALL in spec.adjust else spec.adjust), *spec.categorical]))
+    by_prefix = ALL in spec.prefixes
+    cohort, target = TargetColumns.of(spec).load(spec.model_copy(update={"blocks": []}) if by_prefix else spec, names)
+    data = Dataset(
+        X=cohort.X,
+        target=target,
+        covariates=_covariates(cohort.clinical[names], spec.categorical),
+        features=cohort.features,
+        groups=cohort.groups,
+        blocks=_prefix_blocks(cohort.features) if by_prefix else cohort.blocks,
+        prepare=tuple(spec.prepare),
+        normal=cohort.normal,
+    )
+    notes = [f"The covariates are {', '.join(names)}."] if ALL in spec.adjust and names else []
+    for path in spec.shared_with:
+        theirs = load_samples(
+            Sources(
+                features=path,
+            ),
+            data.names,
+        )[0].features
+        if not (shared := np.flatnonzero(match_features(data.names, theirs) >= 0)).size:
+            raise UserError(f"{path.name} has none of the features ({some(data.names)}). It has {some(theirs)}.")
+        data = data.keeping(shared)
+        notes.append(f"Kept the {shared.size:,} features that {path.name} has too.")
+    return data, replace(cohort, notes=(*cohort.notes, *notes))
+
+
+def _other_columns(spec: CohortSpec) -> list[str]:
+    """Those of the clinical table that are no id and no outcome, and that no option names."""
+    if spec.outcome is None:
+        raise UserError(f'To adjust for "{ALL}", all other clinical columns, name their table with --outcome.')
+    table = Tables(spec).read(OUTCOME)
+    named = [*spec.time, spec.event, spec.id, spec.start, spec.patient, *TargetColumns.of(spec).names]
+    taken = {column for name in filter(None, named) for column in matching_columns(table, name)}
+    taken |= outcome_names(list(table)) | {column.name for column in id_columns(table)}
+    return [name for name in table if name not in taken and table[name].nunique() > 1]
+
+
+def _prefix_blocks(features: Sequence[str]) -> Groups | None:
+    """By what comes before an underscore, where every name has one and the prefixes are few."""
+    prefixes = {"".join(name.partition("_")[:2]) for name in features}
+    if 1 < len(prefixes) <= _MOST_PREFIXES and all(prefix.endswith("_") for prefix in prefixes):
+        return dict(find_blocks(features, sorted(prefixes), {}))
+    return None
 
 
 def make_dataset(
@@ -72,17 +135,19 @@ def make_dataset(
     strata: ArrayLike | None = None,
     entry: ArrayLike | None = None,
     weight: ArrayLike | None = None,
+    counts: bool = False,
     offset: ArrayLike | None = None,
     patient: ArrayLike | None = None,
     groups: Mapping[str, Any] | None = None,
+    blocks: Mapping[str, Any] | None = None,
     unpenalized: Any = None,
     truth: ArrayLike | None = None,
     prepare: Sequence[str] | None = None,
 ) -> Dataset:
     """A data set from arrays or frames, which are matched by position.
 
-    `adjust` and `categorical` are tables of covariates. `groups` and `unpenalized` give columns of X, by name or by
-    position. `prepare` names steps as `fit` does, and is implied where X has missing values.
+    `adjust` and `categorical` are tables of covariates. `groups`, `blocks` and `unpenalized` give columns of X, by name
+    or by position. With `prepare`, or missing values, X is prepared as a cohort's features are.
     """
     names = X.columns.astype(str) if isinstance(X, pd.DataFrame) else None
     X = np.array(X, dtype=float)
@@ -93,16 +158,18 @@ def make_dataset(
     coded = coded.rename(columns=lambda name: f"{name} (categorical)" if name in plain else name)
     coef = None if truth is None else np.array(truth, dtype=float)
     require(coef is None or coef.shape == X.shape[1:], "truth must have one value for each column")
-    members = {
-        str(name): find_columns(f"group {name!r}", columns, X.shape[1], names, lenient=True)
-        for name, columns in (groups or {}).items()
-    }
+
+    def members(sets: Mapping[str, Any] | None) -> Groups | None:
+        found = {str(k): find_columns(f"{k!r}", v, X.shape[1], names, lenient=True) for k, v in (sets or {}).items()}
+        return found or None
+
     return Dataset(
         X=X,
-        target=target,
+        target=target if counts else _sampled(target),
         covariates=_covariates(pd.concat([plain, coded], axis="columns"), list(coded)),
         features=None if names is None else tuple(names),
-        groups=members or None,
+        groups=members(groups),
+        blocks=members(blocks),
         unpenalized=tuple(find_columns("unpenalized", unpenalized, X.shape[1], names).tolist()),
         truth=None if coef is None else Truth(coef != 0, coef),
         prepare=tuple(prepare or ()) if prepare is not None or np.isnan(X).any() else None,

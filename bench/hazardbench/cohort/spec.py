@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from hazardbench.cohort.steps import parse_steps
+from hazardbench.errors import UserError
 
 
 def _as_tuple(value: object) -> tuple[object, ...]:
@@ -84,10 +85,27 @@ class CohortSpec(Sources):
     strata: Names = ()
     entry: str | None = None
     weight: str | None = None
+    counts: bool = False
+    """Whether the weights count repeated rows. Otherwise they are sampling weights."""
     offset: str | None = None
+    shared_with: Annotated[list[Path], BeforeValidator(lambda value: list(_as_tuple(value)))] = []
+    """Other cohorts' files. Only the features that all of them have are kept."""
 
     @property
     def files(self) -> dict[str, Path]:
         """The paths that are set, by their keys."""
         named = {key: path for key in ("features", "outcome", "groups") if (path := getattr(self, key))}
+        named |= {f"shared with {number}": path for number, path in enumerate(self.shared_with, 1)}
         return named | {f"block {number}": path for number, path in enumerate(self.block_files, 2)}
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """The `features` and the `outcome` of a cohort's folder, which are its files features.* and clinical.*."""
+    files: dict[str, Path] = {}
+    for key, stem in (("features", "features"), ("outcome", "clinical")):
+        found = [path for path in sorted(folder.glob(f"{stem}.*")) if path.suffix not in (".bim", ".fam")]
+        if len(found) > 1:
+            raise UserError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+        if found:
+            files[key] = found[0]
+    return files if "features" in files else {}

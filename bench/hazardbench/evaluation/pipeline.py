@@ -30,7 +30,8 @@ class Fitter:
     """Fits learners to the splits of one data set. A prepared split serves them all, while there is room for it."""
 
     def __init__(self, data: Dataset, curves: bool = False) -> None:
-        self.data, self.curves, self.demands = data, curves, demands(data)
+        self.data, self.demands = data, demands(data)
+        self.curves = curves and data.external is None  # Another cohort has a baseline of its own.
         self._tasks: dict[bytes, Task] = {}
 
     def task(self, learner: Learner, split: Split) -> Task:

@@ -28,7 +28,7 @@ Row = Callable[[Any], Any] | None
 
 _OPTIONS = {"sample_weight": "weights", "strata": "strata", "entry": "entry times", "offset": "an offset"}
 _REPEATED_SCREEN = "eligible"
-_FOR_ALL = ("cv", "folds", "groups", "unpenalized", "random_state", "eligible", "n_candidates")
+_FOR_ALL = ("cv", "folds", "groups", "blocks", "unpenalized", "random_state", "eligible", "n_candidates")
 _FOR_FUNCTIONS = ("X", "y", "time", "event", "target", "X_test", "times", "truth", "weight", *_OPTIONS)
 _shown: set[tuple[str, int]] = set()
 
@@ -36,7 +36,8 @@ _shown: set[tuple[str, int]] = set()
 def demands(data: Dataset) -> frozenset[str]:
     """What a method must take if it is to heed all of a data set."""
     repeats = any(step.is_repeated for step in parse_steps(data.prepare or ()))
-    return frozenset([*data.target.options, *[_REPEATED_SCREEN] * repeats])
+    trained_on = data.target if data.external is None else data.target[~data.external]
+    return frozenset([*trained_on.options, *[_REPEATED_SCREEN] * repeats])
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,7 @@ def _for_all(task: Task) -> dict[str, Any]:
         "cv": PredefinedSplit(task.folds),
         "folds": task.folds,
         "groups": task.groups,
+        "blocks": task.blocks,
         "unpenalized": task.unpenalized if task.unpenalized.size else None,
         "random_state": task.split.seed,
         "eligible": task.eligible,

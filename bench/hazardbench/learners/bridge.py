@@ -25,8 +25,8 @@ from hazardbench import plugins
 from hazardbench.errors import UserError
 
 PROGRAMS = Path(__file__).with_name("programs")
-_OFFERED = ("X", "time", "event", "X_test", "folds", "random_state", "groups", "unpenalized", "n_candidates")
-_IF_NAMED = ("strata", "entry", "weight", "offset", "eligible")
+_OFFERED = ("X", "time", "event", "X_test", "folds", "random_state", "groups", "blocks", "unpenalized")
+_IF_NAMED = ("strata", "entry", "weight", "offset", "eligible", "n_candidates")
 _NOT_CONVERGED = re.compile(r"converge|out of iterations|may be infinite", re.IGNORECASE)
 
 
@@ -58,9 +58,10 @@ class Program(plugins.Scope):
         values = {name: given.pop(name, None) for name in (*_OFFERED, *_IF_NAMED)}
         for name in ("folds", "unpenalized"):  # Positions count from 1 on the other side.
             values[name] = None if values[name] is None else np.add(values[name], 1)
-        if groups := values["groups"]:
-            values["groups"] = np.concatenate(list(groups.values())) + 1
-            values["group_of"] = np.repeat(list(groups), [len(columns) for columns in groups.values()])
+        for name in ("groups", "blocks"):
+            if members := values[name]:
+                values[name] = np.concatenate(list(members.values())) + 1
+                values[f"{name}_of"] = np.repeat(list(members), [len(columns) for columns in members.values()])
         with self._run(values, given) as folder:
             doubts = [line for line in _lines(folder / "warnings.txt") if _NOT_CONVERGED.search(line)]
             said = {"converged": False, "warning": doubts[0]} if doubts else {}

@@ -46,6 +46,10 @@ class Task:
         return restrict(self.data.groups or {}, self.columns) or None
 
     @property
+    def blocks(self) -> Groups | None:
+        return restrict(self.data.blocks or {}, self.columns) or None
+
+    @property
     def truth(self) -> Floats | None:
         """The true coefficients, with NaN for the covariates."""
         if self.data.truth is None or self.data.truth.coef is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hazardbench import plugins
 from hazardbench.cohort import Cohort, CohortSpec, read_dataset
+from hazardbench.cohort.pooling import pool
 from hazardbench.errors import UserError
 from hazardbench.learners import demands
 from hazardbench.records import Dataset, Replicate, data_digest
@@ -16,12 +17,15 @@ from hazardbench.streams import Streams, content
 from hazardbench.study import Generated, Scenario, Simulation, Validation
 from hazardbench.study.limits import check_matrix
 
+_KEPT_BYTES = 2**26
+_read: dict[tuple[object, ...], tuple[Dataset, Cohort]] = {}
+
 
 def make_replicate(scenario: Scenario, seed: int, replicate: int, folder: Path = Path()) -> Replicate:
     """Replicates count from 1. `folder` is the study's, where a user's generator may lie."""
     streams = Streams.of(scenario, seed, replicate)
     if isinstance(scenario, Validation):
-        data = real_cohort(scenario.data)[0]
+        data = _dataset(scenario)
         return scenario.plan.replicate(_permuted(data, streams) if scenario.permute else data, streams)
     data = simulate(scenario, streams) if isinstance(scenario, Simulation) else generate(scenario, streams, folder)
     return scenario.split(data, [np.arange(len(data.X)) >= scenario.n], streams)
@@ -33,15 +37,22 @@ def _permuted(data: Dataset, streams: Streams) -> Dataset:
     return replace(data, target=replace(shuffled, offset=data.target.offset))
 
 
-def real_cohort(spec: CohortSpec) -> tuple[Dataset, Cohort]:
-    """It is read again once a file has changed."""
-    changed = tuple(path.stat().st_mtime_ns for path in spec.files.values() if path.exists())
-    return _read(spec.model_dump_json(include=set(CohortSpec.model_fields)), changed)
+def _dataset(scenario: Validation) -> Dataset:
+    tested = _cohort(scenario.data)[0]
+    if not scenario.train:
+        return tested
+    data = pool([*(_cohort(spec)[0] for spec in scenario.train.values()), tested])
+    return replace(data, external=np.arange(len(data.X)) >= len(data.X) - len(tested.X))
 
 
-@lru_cache(maxsize=1)
-def _read(spec: str, changed: tuple[int, ...]) -> tuple[Dataset, Cohort]:
-    return read_dataset(CohortSpec.model_validate_json(spec))
+def _cohort(spec: CohortSpec) -> tuple[Dataset, Cohort]:
+    """The latest are kept, as far as there is room, and read again once a file has changed."""
+    key = spec.model_dump_json(), *(path.stat().st_mtime_ns for path in spec.files.values() if path.exists())
+    if key not in _read:
+        while sum(data.X.nbytes for data, _ in _read.values()) > _KEPT_BYTES:
+            del _read[next(iter(_read))]
+        _read[key] = read_dataset(spec)
+    return _read[key]
 
 
 @dataclass(frozen=True)
@@ -69,10 +80,10 @@ def survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
 def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
     said = plugins.digest(Streams.of(scenario, seed, 0).scenario, seed, content(scenario), _own_code())
     if isinstance(scenario, Validation):
-        data, cohort = real_cohort(scenario.data)
-        key = plugins.digest(said, data_digest(data, data.X, cohort.y, data.normal))
-        splits = make_replicate(scenario, seed, 1).splits
-        return Survey(key, len(data.X), len(data.names), len(splits), demands(data), cohort.notes)
+        first = make_replicate(scenario, seed, 1)
+        data, notes = first.data, () if scenario.train else _cohort(scenario.data)[1].notes
+        key = plugins.digest(said, data_digest(data, data.X, first.y, data.normal))
+        return Survey(key, len(data.X), len(data.names), len(first.splits), demands(data), notes)
     rows = scenario.n + scenario.n_test
     if isinstance(scenario, Generated):
         check_matrix(rows, 1)
@@ -82,11 +93,11 @@ def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
     scenario.covariates.check(p)
     scenario.effects.draw(p, groups, Streams.of(scenario, seed, 1))
     if matrix := scenario.covariates.real_matrix():
-        first = simulate(scenario, Streams.of(scenario, seed, 1))
-        return Survey(plugins.digest(said, data_digest(first, matrix.X)), rows, p, notes=matrix.notes)
+        drawn = simulate(scenario, Streams.of(scenario, seed, 1))
+        return Survey(plugins.digest(said, data_digest(drawn, matrix.X)), rows, p, notes=matrix.notes)
     return Survey(said, rows, p)
 
 
 @lru_cache(maxsize=1)
 def _own_code() -> str:
-    return plugins.code_digest("hazardbench.scenarios.simulated", Path())
+    return plugins.digest(*(plugins.code_digest(one.__module__, Path()) for one in (simulate, pool)))

@@ -38,6 +38,8 @@ def apply_setting(raw: Table, setting: str) -> None:
         value = text
     if key.endswith(("features", "outcome", "groups", "path", "published")) and Path(text).is_file():
         value = str(Path(text).resolve())  # On a command line, paths start from the working directory.
+    elif key.endswith("cohorts") and isinstance(value, str):
+        value = str(Path(value).expanduser().absolute())
     named = [entry for entry in raw["scenario"] + raw["method"] if key.startswith(f"{entry['name']}.")]
     if named:
         tables, key = named[:1], key.removeprefix(f"{named[0]['name']}.")

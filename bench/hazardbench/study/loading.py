@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from hazardbench.errors import UserError, unknown
+from hazardbench.study.cohorts import by_cohort
 from hazardbench.study.expand import Table, apply_setting, expand, name_entries
 from hazardbench.study.messages import explain
 from hazardbench.study.spec import Entry, Study
@@ -82,6 +83,7 @@ def _resolve(raw: Table, folder: Path, settings: Sequence[str]) -> Study:
     for setting in settings:
         apply_setting(raw, setting)
     raw |= {noun: expand(raw[noun], noun) for noun in ("scenario", "method")}
+    raw["scenario"] = [one for entry in raw["scenario"] for one in by_cohort(entry, folder)]
     try:
         study: Study = _anchor(Study.model_validate(raw | {"folder": folder}), folder)
     except ValidationError as error:
@@ -100,6 +102,8 @@ def _anchor(value: Any, folder: Path) -> Any:
         return folder / value.expanduser()
     if isinstance(value, list):
         return [_anchor(item, folder) for item in value]
+    if isinstance(value, dict):
+        return {key: _anchor(item, folder) for key, item in value.items()}
     if isinstance(value, BaseModel):
         return value.model_copy(update={key: _anchor(getattr(value, key), folder) for key in value.model_fields_set})
     return value

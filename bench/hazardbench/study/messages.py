@@ -11,7 +11,7 @@ from hazardbench.errors import unknown
 from hazardbench.study.spec import Study
 
 _SHOWN = 8
-_FILLED_BY_LOADER = {"family", "varied", "folder", "narrowed"}
+_FILLED_BY_LOADER = {"family", "varied", "folder", "narrowed", "cohort", "train"}
 
 
 def explain(error: ValidationError, raw: dict[str, Any]) -> str:
@@ -30,7 +30,7 @@ def _line(detail: ErrorDetails, raw: dict[str, Any]) -> str:
     match detail["type"]:
         case "extra_forbidden":
             valid = [field.alias or key for table in tables for key, field in table.model_fields.items()]
-            valid += ["vary"] if "varied" in valid else []
+            valid += [key for key, sign in (("vary", "varied"), ("cohorts", "cohort")) if sign in valid]
             problem = unknown("key", keys.pop(), (key for key in valid if key not in _FILLED_BY_LOADER))
         case "missing" if "data" in keys:
             option = ".".join(map(str, keys[keys.index("data") :]))

@@ -98,6 +98,10 @@ class Validation(_Scenario):
     """A real cohort. Each replicate is one repeat of its `resampling`."""
 
     data: CohortSpec
+    cohort: str = ""
+    """Its name, where it is one of a scenario's `cohorts`."""
+    train: dict[str, CohortSpec] = Field(default_factory=dict)
+    """Other cohorts, by name. If there are any, methods train on those and are tested on `data`."""
     folds: int = Field(default=10, ge=2)
     resampling: AnyResampling = CrossValidation()
     permute: bool = False

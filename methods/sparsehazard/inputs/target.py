@@ -59,7 +59,7 @@ class Target:
         """The keywords of an estimator's `fit` that say more than `y` does."""
         options = {
             "sample_weight": self.weight if np.any(self.weight != 1) else None,
-            "strata": self.strata,
+            "strata": self.strata if self.strata is not None and np.any(self.strata != self.strata[0]) else None,
             "entry": self.entry,
             "offset": self.offset if self.offset.any() else None,
         }

@@ -31,8 +31,9 @@ local({
     for (name in intersect(c("X_test", "eligible"), names(offered))) {
       offered[[name]] <- matrix(offered[[name]], ncol = ncol(offered$X), byrow = TRUE)
     }
-    if (!is.null(offered$group_of)) {
-      offered$groups <- split(offered$groups, factor(offered$group_of, unique(offered$group_of)))
+    for (name in intersect(c("groups", "blocks"), names(offered))) {
+      labels <- offered[[paste0(name, "_of")]]
+      offered[[name]] <- split(offered[[name]], factor(labels, unique(labels)))
     }
     given <- modifyList(offered[names(offered) %in% names(formals(method))], read_folder("params"))
     set.seed(offered$random_state)

@@ -1,0 +1,70 @@
+"""Several cohorts as one data set, whatever platform each was measured on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from hazardbench.cohort.covariates import typed
+from hazardbench.cohort.features import as_floats
+from hazardbench.cohort.names import match_features
+from hazardbench.cohort.notes import some
+from hazardbench.errors import UserError
+from hazardbench.records import Dataset, Floats
+from sparsehazard import Target
+
+MIN_ALIGNED = 20
+
+
+def normal_scores(X: NDArray[Any]) -> Floats:
+    """Each column by its own ranks, as a standard normal's quantiles. Ties share a score, and NaN stays."""
+    if len(X) < MIN_ALIGNED:
+        raise UserError(
+            f"A cohort is put on another's scale by its own ranks. That takes {MIN_ALIGNED} samples, not {len(X)}."
+        )
+    X = as_floats(X)
+    ranks = pd.DataFrame(X).rank().to_numpy() if np.isnan(X).any() else rankdata(X, axis=0)
+    return ndtri((ranks - 0.5) / np.maximum(np.count_nonzero(~np.isnan(X), axis=0), 1))
+
+
+def pool(cohorts: Sequence[Dataset]) -> Dataset:
+    """The features and covariates that all have. Each cohort is scaled by itself, and has its own baseline."""
+    first = cohorts[0]
+    if any(step.partition(":")[0] not in ("screen", "impute", "rank", "clip") for step in first.prepare or ()):
+        raise UserError("Pooled cohorts are each in normal scores, which need no log and suit no filter of expression.")
+    found = np.array([match_features(first.names, one.names) for one in cohorts])
+    if not (shared := np.flatnonzero((found >= 0).all(axis=0))).size:
+        raise UserError(f"The cohorts share no feature: {'; '.join(some(one.names, 3) for one in cohorts)}.")
+    X = np.vstack([normal_scores(one.X[:, columns[shared]]) for one, columns in zip(cohorts, found, strict=True)])
+    table = pd.concat([pd.DataFrame(one.covariates) for one in cohorts], join="inner", ignore_index=True)
+    covariates = {name: typed(table[name], categorical=False) for name in table}
+    target = _stacked([one.target for one in cohorts])
+    return replace(
+        first.keeping(shared),
+        X=X,
+        target=target,
+        covariates=pd.DataFrame(covariates) if covariates else None,
+        normal=None,
+    )
+
+
+def _stacked(targets: Sequence[Target]) -> Target:
+    strata = [
+        np.full(len(one), f"cohort {number}") if one.strata is None else np.char.add(f"cohort {number}, ", one.strata)
+        for number, one in enumerate(targets, 1)
+    ]
+    entries = [np.full(len(one), -1.0) if one.entry is None else one.entry for one in targets]
+    return Target(
+        event=np.concatenate([one.event for one in targets]),
+        time=np.concatenate([one.time for one in targets]),
+        weight=np.concatenate([one.weight for one in targets]),
+        strata=np.concatenate(strata),
+        entry=np.concatenate(entries) if any(one.entry is not None for one in targets) else None,
+        offset=np.concatenate([one.offset for one in targets]),
+        sampled=any(one.sampled for one in targets),
+    )
