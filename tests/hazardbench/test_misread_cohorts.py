@@ -174,6 +174,34 @@ def test_neither_strong_genes_nor_chance_are_taken_for_endpoints(n, censoring):
         assert find_leaks(genes, np.minimum(death, end), (death <= end) * 1.0, []) == ([], [])
 
 
+@pytest.mark.parametrize("formula", ["(time > 500) * 1", "(time < 500) * event", "event * (age % 4 + 1)"])
+def test_a_column_that_was_computed_from_the_outcome_is_refused(load, formula):
+    table = patients()
+    with pytest.raises(UserError, match=r": made\. "):
+        load(table.assign(made=table.eval(formula)))
+
+
+def test_row_numbers_and_dates_under_any_name_and_a_small_cohorts_copies_are_set_aside(load):
+    table = patients(p=2).drop(columns="age").sort_values("event")
+    assert load(table.assign(lfd=np.arange(120), seen=20120301 + table.index % 28)).features == ("G0", "G1")
+    assert load(table.assign(span=table["time"] / 365)[::8]).features == ("G0", "G1")
+
+
+def test_a_code_that_contradicts_its_word_needs_the_event_value(read):
+    with pytest.raises(UserError, match="--event-value"):
+        read(outcome=CLINICAL.assign(event=CLINICAL["event"].map({1: "0:DECEASED", 0: "1:LIVING"})))
+
+
+def test_the_year_of_entry_is_a_feature_though_it_fixes_the_follow_up(load):
+    table = patients(n=400)
+    entered = np.random.default_rng(0).uniform(2000, 2002, 400)
+    end = np.ceil((2002 - entered) * 365)
+    table = table.assign(
+        year=entered, time=np.minimum(table["time"], end), event=table["event"] * (table["time"] < end)
+    )
+    assert "year" in load(table).features
+
+
 def test_an_open_quote_is_refused_by_its_line(read, tmp_path):
     with pytest.raises(UserError, match="line 12: a cell opens a quote"):
         read(outcome="clin_quote.tsv")

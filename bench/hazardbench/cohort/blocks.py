@@ -7,12 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hazardbench.cohort.features import as_floats
 from hazardbench.cohort.notes import some
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix
 from hazardbench.records import Indices
+
+
+def partners(ours: pd.DataFrame, theirs: pd.DataFrame, path: Path) -> pd.Series:
+    """The position of each of our samples in a further file: the same sample, or else its patient's first tumour."""
+    unpaired = theirs["patient"][~theirs["key"].isin(ours["key"])]
+    unclear = theirs["key"].duplicated() | theirs.index.isin(unpaired.index[unpaired.duplicated()])
+    if (repeats := theirs["sample"][unclear & ~theirs["has_code"]]).size:
+        raise UserError(f"{path.name} has several rows for a patient: {some(repeats)}. Choose one with --where.")
+    # Of equal keys a dictionary keeps the last.
+    rows = list(theirs.sort_values(["tissue", "key"], ascending=False).itertuples())
+    same = {row.key: row.Index for row in rows}
+    alike = {(row.patient, row.tissue >= 10): row.Index for row in rows}
+    return pd.Series([same.get(row.key, alike.get((row.patient, row.tissue >= 10))) for row in ours.itertuples()])
 
 
 def side_by_side(matrices: Sequence[Matrix], paths: Sequence[Path], known: Collection[str]) -> Matrix:
@@ -23,16 +37,16 @@ def side_by_side(matrices: Sequence[Matrix], paths: Sequence[Path], known: Colle
     """
     counts, known = Counter(name for matrix in matrices for name in matrix.features), set(known)
     stems = [path.name.partition(".")[0] for path in paths]
-    origins, aliases, notes = {}, {}, []
+    origins = {}
     for number, (matrix, stem) in enumerate(zip(matrices, stems, strict=True), 1):
         for name in matrix.features:
             numbered = f"{name}@{number}"
             block = stem if stems.count(stem) == 1 else f"{stem}@{number}"
             origins[numbered if counts[name] > 1 or numbered in known else name] = block
-        aliases |= dict(matrix.aliases)
-        notes += matrix.notes
+    aliases = {alias: name for matrix in matrices for alias, name in matrix.aliases.items()}
+    notes = tuple(note for matrix in matrices for note in matrix.notes)
     X = np.hstack([as_floats(matrix.X) for matrix in matrices])
-    return replace(matrices[0], X=X, features=tuple(origins), aliases=aliases, notes=tuple(notes), origins=origins)
+    return replace(matrices[0], X=X, features=tuple(origins), aliases=aliases, notes=notes, origins=origins)
 
 
 def find_blocks(features: Sequence[str], prefixes: Sequence[str], origins: Mapping[str, str]) -> dict[str, Indices]:

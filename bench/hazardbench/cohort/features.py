@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from hazardbench.cohort.leaks import outcome_names, row_numbers
+from hazardbench.cohort.leaks import bookkeeping, outcome_names
 from hazardbench.cohort.names import match_features
 from hazardbench.cohort.notes import set_aside, some
 from hazardbench.cohort.samples import BARCODE, canonical, descriptions, id_columns, labels, text_columns
@@ -58,7 +58,7 @@ def has_genes_in_rows(table: pd.DataFrame, known: Sequence[str]) -> bool:
     places = [table.columns.tolist(), *(labels(column).dropna().tolist() for _, column in table.iloc[:, :2].items())]
     in_header, *in_columns = (np.count_nonzero(match_features(known, names) >= 0) for names in places)
     if max(in_columns) != in_header:
-        return max(in_columns) > in_header
+        return bool(max(in_columns) > in_header)
     if looks_like_genes_in_rows(table):
         return True
     ids = sample_ids(table)
@@ -99,7 +99,7 @@ def from_columns(
     Those that are `unwanted` or named like an outcome stay if they hold clean numbers, for `leaks` to look at.
     """
     about = descriptions(table).reset_index(drop=True)
-    exclude, counters = {*exclude, ids.name}, row_numbers(table)
+    exclude, counters = {*exclude, ids.name}, bookkeeping(about)
     unwanted = {*unwanted, *outcome_names(table.columns.tolist())}
     for position in np.flatnonzero(table.columns.isin(unwanted)):
         column = table.iloc[:, position]
@@ -110,7 +110,7 @@ def from_columns(
     usable = ~reserved & _quantities(table)
     _refuse_long(table, ids, usable.sum())
     notes = [
-        *set_aside("columns of ids", table.columns[reserved]),
+        *set_aside("columns of ids, row numbers or dates", table.columns[reserved]),
         *set_aside("columns of text", table.columns[~reserved & ~usable]),
     ]
     samples = labels(ids).fillna("(row " + ids.index.to_series().astype("str") + ")")

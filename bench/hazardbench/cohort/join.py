@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from hazardbench.cohort.blocks import side_by_side
+from hazardbench.cohort.blocks import partners, side_by_side
 from hazardbench.cohort.columns import find_column, matching_columns, without_columns
 from hazardbench.cohort.features import from_columns, from_rows, has_genes_in_rows, sample_ids
 from hazardbench.cohort.notes import set_aside, some
@@ -175,23 +175,16 @@ def _only(matrix: Matrix, kept: pd.Series, others: str) -> Matrix:
 def _add_blocks(
     matrix: Matrix, tables: Tables, clinical: pd.DataFrame, ids: pd.Series, named: Sequence[str], known: Sequence[str]
 ) -> Matrix:
-    """Each sample with the same sample of every further file, or else with its patient's first of that tissue."""
+    """The samples that every further file has too, each file being joined by its own column of `clinical`."""
     matrices, paths = [matrix], tables.spec.block_files
+    clinical = clinical.drop(columns=_present(clinical, named))
     for number, path in enumerate(paths, FIRST_BLOCK):
-        block, block_ids = _read_joined(tables, number, clinical.drop(columns=_present(clinical, named)), named)
-        ours, theirs = describe(matrices[0].samples, patients(ids)), describe(block.samples, patients(block_ids))
+        block, block_ids = _read_joined(tables, number, clinical, named)
         both = ids.notna() & block_ids.notna()
         link = dict(zip(describe(ids[both])["patient"], describe(block_ids[both])["patient"], strict=True))
-        by_key = {key: row for row, key in theirs["key"].items()}
-        rows = ours["key"].map(by_key)
-        rest = theirs[~theirs["key"].isin(ours["key"]) | theirs["key"].duplicated()]
-        unclear = rest["patient"].duplicated() | rest["key"].isin(theirs["key"][theirs["key"].duplicated()])
-        if (repeats := rest["sample"][unclear & ~rest["has_code"]]).size:
-            raise UserError(f"{path.name} has several rows for a patient: {some(repeats)}. Choose one with --where.")
-        last_first = theirs.sort_values(["tissue", "key"], ascending=False)
-        by_patient = {(row.patient, row.tissue >= 10): row.Index for row in last_first.itertuples()}
-        wanted = [(link.get(row.patient), row.tissue >= 10) for row in ours.itertuples()]
-        rows = rows.fillna(pd.Series([by_patient.get(key, np.nan) for key in wanted]))
+        ours = describe(matrices[0].samples, patients(ids))
+        ours["patient"] = ours["patient"].map(link)
+        rows = partners(ours, describe(block.samples, patients(block_ids)), path)
         kept = rows.notna()
         matrices = [
             _only(matrices[0], kept, f"samples that are not in {path.name}"),

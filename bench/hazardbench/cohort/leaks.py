@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from pandas.api.types import is_numeric_dtype
+from scipy.special import comb, ndtri
 from scipy.stats import hypergeom
 
 from hazardbench.cohort.columns import plain
+from hazardbench.cohort.dates import are_dates
 from hazardbench.records import Floats, Indices
 
 # An outcome's name has one of these words, and besides them only qualifiers: a recurrence score is a feature.
@@ -42,14 +44,18 @@ def outcome_names(names: Collection[str]) -> set[str]:
     return found if sum(_GENE in name.upper() for name in found) > 1 else found - {_GENE, _GENE.title()}
 
 
-def row_numbers(table: pd.DataFrame) -> set[str]:
-    """The columns that number the rows. In a table that was sorted by outcome they predict it."""
-    columns = (table.iloc[:, at] for at, name in enumerate(table.columns) if _ROW_NUMBER.fullmatch(name))
-    return {
-        column.name
-        for column in columns
-        if len(column) >= MIN_ROWS and column.is_unique and pd.to_numeric(column, errors="coerce").mod(1).eq(0).all()
-    }
+def bookkeeping(table: pd.DataFrame) -> set[str]:
+    """The columns that number the rows or hold dates. In a table that was sorted by outcome, the former predict it."""
+    if len(table) < MIN_ROWS:
+        return set()
+    found = set()
+    for name, column in table.items():
+        if is_numeric_dtype(column):
+            values = column.to_numpy(dtype=float)
+            counts = (np.diff(values) == 1).all() or (_ROW_NUMBER.fullmatch(name) and column.is_unique)
+            if counts or (values[0] > 19_000_000 and are_dates(column)):
+                found.add(name)
+    return found
 
 
 def find_leaks(X: NDArray[Any], time: Floats, event: Floats, named: Collection[int]) -> tuple[list[int], list[int]]:
@@ -57,18 +63,20 @@ def find_leaks(X: NDArray[Any], time: Floats, event: Floats, named: Collection[i
 
     Among the latter is the status of any other endpoint's time, be that found here or `named` like one.
     """
-    if len(X) < MIN_ROWS or X.dtype == np.int8:
+    if X.dtype == np.int8:
         return [], []
     level = _CHANCE / X.shape[1]
     copies, suspects = [], []
     for j in np.union1d(_strongest(X, time), _strongest(X, event)).tolist():
         present = ~np.isnan(X[:, j])
         x, t, e = X[present, j], time[present], event[present]
+        if len(x) < MIN_ROWS / 2:
+            continue
         # With very few events, or very few censored, some rare mutation matches them by chance.
-        targets = [t, e] if 5 <= e.sum() <= len(e) - 5 else [t]
-        if len(x) >= MIN_ROWS and any(abs(_correlation(x, target)) > _COPY for target in targets):
+        targets = [t, e] if len(x) >= MIN_ROWS and 5 <= e.sum() <= len(e) - 5 else [t]
+        if any(abs(_correlation(x, target)) > _COPY for target in targets):
             copies.append(j)
-        elif _follows_time(x, t, e, level) or _follows_event(x, t, e, level):
+        elif _follows_time(x, t, e, level) or _follows_event(x, t, e, level) or _is_derived(x, t, e):
             suspects.append(j)
     endpoints = [j for j in {*suspects, *named} - {*copies} if _levels(X[:, j]) > 2]
     statuses = [status for j in endpoints for status in _status_near(X, j, event)]
@@ -91,10 +99,15 @@ def _strongest(X: Floats, target: Floats) -> Indices:
 
 def _follows_time(x: Floats, time: Floats, event: Floats, level: float) -> bool:
     """Another endpoint shares the end of follow-up, which no gene knows, and often is the time itself."""
-    groups = [(event >= 0, _WITH_TIME), (event == 1, _WITH_TIME), (event == 0, _WITH_CENSORING)]
-    for rows, bound in groups:
-        if _is_above(_correlation(x[rows], time[rows]), bound, rows.sum(), level):
-            return True
+    happened = event == 1
+    # With the end of follow-up only a rise counts: the year of entry falls with it, and is a sound feature.
+    tests = [
+        (abs(_correlation(x[happened], time[happened])), _WITH_TIME, happened.sum()),
+        (_correlation(x[~happened], time[~happened]), _WITH_CENSORING, (~happened).sum()),
+        (_correlation(x, time), _WITH_TIME, len(x)),
+    ]
+    if any(_is_above(*test, level) for test in tests):
+        return True
     # The rows where it is the time in some unit, counting tied times once.
     rows = np.flatnonzero((x > 0) & (time > 0))
     rows = rows[np.unique(time[rows], return_index=True)[1]]
@@ -115,7 +128,7 @@ def _follows_event(x: Floats, time: Floats, event: Floats, level: float) -> bool
     # What truly raises the hazard also brings the events earlier, and is allowed more.
     hastens = -np.sign(correlation) * _correlation(x[event == 1], time[event == 1]) * np.sqrt(event.sum()) > 1
     bound = _WITH_EARLY_EVENTS if hastens else _WITH_EVENT
-    if abs(correlation) * np.sqrt(rows) > -ndtri(level) and _is_above(correlation, bound, rows, level):
+    if abs(correlation) * np.sqrt(rows) > -ndtri(level) and _is_above(abs(correlation), bound, rows, level):
         return True
     if hastens or _levels(x) != 2 or fewer < 10:
         return False
@@ -123,6 +136,18 @@ def _follows_event(x: Floats, time: Floats, event: Floats, level: float) -> bool
     events = event[worse].sum()
     is_nested = events == event.sum() or (events == worse.sum() and events > event.sum() / 2)
     return is_nested and hypergeom.sf(events - 1, len(x), event.sum(), worse.sum()) < level / 100
+
+
+def _is_derived(x: Floats, time: Floats, event: Floats) -> bool:
+    """Whether it cuts the events from the censored without fault, as a cause of death does, or early from late ones."""
+    cuts = [(x, event == 1)]
+    if _levels(x) == 2:
+        cuts.append((time[event == 1], x[event == 1] == x.max()))
+    for values, group in cuts:
+        inside, outside = values[group], values[~group]
+        if comb(len(values), len(inside)) > 1e15 and (inside.min() > outside.max() or inside.max() < outside.min()):
+            return True
+    return False
 
 
 def _status_near(X: Floats, j: int, event: Floats) -> list[int]:
@@ -136,10 +161,10 @@ def _status_near(X: Floats, j: int, event: Floats) -> list[int]:
 
 
 def _is_above(correlation: float, bound: float, rows: float, level: float) -> bool:
-    """Whether a correlation's size is clearly over the bound, and more than chance gives at this `level`."""
+    """Whether a correlation is clearly over the bound, and more than chance gives at this `level`."""
     if rows < 10:
         return False
-    z, error = np.arctanh(min(abs(correlation), 0.9999)), np.sqrt(1.06 / (rows - 3))
+    z, error = np.arctanh(np.clip(correlation, 0, 0.9999)), np.sqrt(1.06 / (rows - 3))
     return z > np.arctanh(bound) + 3 * error and z > (1 - ndtri(level)) * error
 
 
@@ -150,7 +175,7 @@ def _levels(x: Floats) -> int:
 def _correlation(x: Floats, target: Floats) -> float:
     """The rank correlation, which is 0 where either is constant."""
     a, b = _ranks(x), _ranks(target)
-    return (a @ b) / np.sqrt((a @ a) * (b @ b)) if a.any() and b.any() else 0.0
+    return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
 
 
 def _ranks(x: Floats) -> Floats:

@@ -98,7 +98,8 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = (), known: Sequence[s
     X = matrix.X[who.index]
     unused += [j for j, name in enumerate(matrix.features) if name == patient_column]
     if known is None:
-        copies, suspects = find_leaks(X, *who[["time", "event"]].to_numpy(dtype=float).T, named - kept)
+        time, event = who[["time", "event"]].to_numpy(dtype=float).T
+        copies, suspects = find_leaks(X, time, event, named - kept)
         _refuse_suspects([matrix.features[j] for j in suspects if j not in {*unused, *kept}])
         copies = [j for j in copies if j not in {*unused, *kept}]
         notes += set_aside("features that are copies of the time or the event", [matrix.features[j] for j in copies])

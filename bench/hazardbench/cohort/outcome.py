@@ -14,7 +14,7 @@ from hazardbench.cohort.spec import CohortSpec
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
 
-_EVENT = re.compile(r"1(\.0)?|1:.*|true|t|yes|y|dead|deceased|died|death|event")
+_EVENT = re.compile(r"1(\.0)?|1:(?!living|alive|censored).*|true|t|yes|y|dead|deceased|died|death|event")
 _CENSORED = re.compile(r"0(\.0)?|0:.*|false|f|no|n|alive|living|censored")
 _REVERSED = re.compile(r"censor|(?<![a-z])(cens|cnsr|alive|living|survived|survivor)(?![a-z])", re.IGNORECASE)
 _YES_OR_NO = {"1", "0", "1.0", "0.0", "true", "false", "t", "f", "yes", "no", "y", "n"}

@@ -112,7 +112,7 @@ def refuse_hidden_repeats(who: pd.DataFrame, X: NDArray[Any]) -> None:
     """Refuse a cohort in which the sample most like another has its very outcome, far more often than by chance."""
     # Sorted by outcome, so that a large cohort's sample of rows keeps a patient's together.
     rows = np.lexsort((who["event"], who["time"]))[:1500]
-    if len(rows) < 10:
+    if len(rows) < 10 or X.shape[1] < 5:  # In few features, strangers are alike too.
         return
     columns = np.unique(np.linspace(0, X.shape[1] - 1, 300).astype(int))
     ranks = pd.DataFrame(X[np.ix_(rows, columns)]).rank(pct=True)
@@ -127,7 +127,7 @@ def refuse_hidden_repeats(who: pd.DataFrame, X: NDArray[Any]) -> None:
     mutual = own[is_clear & (nearest[nearest] == own) & (own < nearest)]
     who = who.iloc[rows]
     agree, _, expected = _agreement(who, mutual, nearest[mutual])
-    if _is_beyond_chance(agree, expected, 1e-6):
+    if agree > len(rows) / 100 and _is_beyond_chance(agree, expected, 1e-6):
         outcomes = who[_OUTCOME].to_numpy()
         first = next(row for row in mutual if (outcomes[row] == outcomes[nearest[row]]).all())
         raise UserError(

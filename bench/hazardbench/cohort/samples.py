@@ -39,7 +39,7 @@ def describe(samples: Iterable[object], known: Set[str] = frozenset()) -> pd.Dat
 
 
 def _known_start(key: str, known: Set[str]) -> str:
-    starts = (key[: mark.start()] for mark in re.finditer(r"[-_]", key))
+    starts = (key[: mark.start()] for mark in re.finditer(r"[-_]|(?<=\d)(?=[A-Z])", key))
     # A small number is as likely a site's or a row's.
     return max((start for start in starts if start in known and not re.fullmatch(r"\d{,3}", start)), default=key)
 

@@ -53,9 +53,9 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Marks]:
     table = _parse(path, len(names), types, separator, marks, skip_rows=last_line[start], block_size=block_size)
     if pa.binary() in table.schema.types:
         raise UnicodeError
-    if (row := _open_quote(table, separator)) is not None:
+    if (quoted := _open_quote(table, separator)) is not None:
         raise UserError(
-            f"{path}, line {last_line[start] + row + 1}: a cell opens a quote that swallows the lines below it. "
+            f"{path}, line {last_line[start] + quoted + 1}: a cell opens a quote that swallows the lines below it. "
             "Close or remove the quote."
         )
     return table.to_pandas().set_axis(names, axis="columns"), marks
