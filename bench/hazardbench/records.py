@@ -48,6 +48,9 @@ class Dataset:
     """Samples of normal tissue, which only the fold-change filter sees."""
     external: Masks | None = None
     """The rows of a cohort that no method trains on."""
+    samples: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was read, joined, set aside and mapped."""
 
     @property
     def names(self) -> tuple[str, ...]:

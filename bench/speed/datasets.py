@@ -79,7 +79,7 @@ def cohort(folder: Path, name: str, gene_sets: str | None = None) -> Dataset:
         groups=folder / "genesets" / gene_sets if gene_sets else None,
         pathway_genes_only=bool(gene_sets),
     )
-    data = read_dataset(spec)[0]
+    data = read_dataset(spec)
     rows, y = np.arange(len(data.X)), data.target.y
     task = prepare(data, Split(rows, rows[:1], make_folds(y["event"], N_FOLDS, random_state=0)), None)
     return Dataset(np.ascontiguousarray(task.X, dtype=np.float64), y, task.folds, dict(task.groups or {}))

@@ -71,13 +71,13 @@ def test_the_stored_chain_imputes_as_scikit_learn_does():
     assert Covariates.learn(frame[:50]).transform(frame[50:]) == pytest.approx(expected)
 
 
-def test_categories_join_across_case_and_rare_ones_join_the_reference():
+def test_categories_join_across_case():
     stage = typed(pd.Series(["I"] * 7 + ["II"] * 3 + ["ii"] * 2 + ["IV"], name="stage"), categorical=False)
     covariates = Covariates.learn(stage.to_frame())
-    assert covariates.names == ["stage=II"]
-    new = covariates.transform(pd.DataFrame({"stage": ["Ii", "i", "IV", None]}))
-    assert new[:, 0] == pytest.approx([1, 0, 0, 5 / 13])
-    with pytest.raises(UserError, match="has III; the model knows II, I, IV"):
+    assert covariates.names == ["stage=II", "stage=IV"]
+    new = covariates.transform(pd.DataFrame({"stage": ["Ii", "i", "IV"]}))
+    assert new.tolist() == [[1, 0], [0, 0], [0, 1]]
+    with pytest.raises(UserError, match="has III; the model knows II, IV, I"):
         covariates.transform(pd.DataFrame({"stage": ["III"]}))
 
 
@@ -85,15 +85,15 @@ def test_every_option_reaches_the_likelihood(tmp_path):
     rng = np.random.default_rng(1)
     table = patients().assign(w=rng.uniform(0.5, 2, 120), o=rng.normal(size=120), start=rng.uniform(0, 200, 120))
     columns = {"strata": "stage", "entry": "start", "weight": "w", "offset": "o"}
-    analysis = analyse(spec_of(tmp_path, table, adjust="age", **columns, params={"lambdas": [0.02]}))
+    analysis = analyse(spec_of(tmp_path, table, adjust="age", **columns, counts=True, params={"lambdas": [0.02]}))
     table = table[table["start"] < table["time"]]
     X, y = table.filter(regex="^G").assign(age=table["age"]), Surv.from_dataframe("event", "time", table)
     rows = {"strata": table["stage"], "offset": table["o"]}
     direct = CoxLasso(lambdas=[0.02], unpenalized=["age"]).fit(X, y, table["w"], entry=table["start"], **rows)
     assert analysis.trained.fitted.parts.coef == pytest.approx(direct.coef_, abs=1e-3)
 
-    model, cohort = analysis.trained.model, analysis.cohort
-    risk = model.risk(X[model.features].to_numpy(), cohort.clinical)
+    model, cohort = analysis.trained.model, analysis.data
+    risk = model.risk(X[model.features].to_numpy(), table)
     survival = model.survival(risk, np.array([300, 900]), analysis.replicate.data.target.strata)
     assert survival == pytest.approx(direct.predict_survival(X, [300, 900], **rows), abs=1e-3)
     assert any("enter at or after" in note for note in cohort.notes)
@@ -146,7 +146,7 @@ def test_genotypes_are_screened_without_becoming_floats(tmp_path):
     analysis = analyse(small.model_copy(update={"features": tmp_path / "g.bed"}))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert analysis.cohort.features[7] in analysis.trained.model.features
+    assert analysis.data.features[7] in analysis.trained.model.features
     assert peak < 5 * n * p  # The genotypes with one float32 copy would take this much.
 
 

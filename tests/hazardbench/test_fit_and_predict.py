@@ -17,32 +17,14 @@ from hazardbench.cli import main
 from hazardbench.cohort import CohortSpec, Sources, load_cohort
 from hazardbench.errors import UserError
 from hazardbench.learners import BUILTINS
-from small_cohorts import patients, spec_of, write_pair
+from small_cohorts import patients, scores, spec_of, write_pair
 from sparsehazard import CoxLasso
 from sparsehazard.estimators.base import SurvivalModel
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "docs" / "own-data.md", ROOT / "docs" / "fit-and-predict.md"]
 FIXTURES = ROOT / "tests" / "fixtures"
-FIT = "fit expression.tsv --outcome clinical.tsv --time time --event event --out model"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command line in a folder with a small cohort, and return its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    write_pair(tmp_path, patients())
-
-    def command(line):
-        with pytest.raises(SystemExit) as ended:
-            main(shlex.split(line))
-        return ended.value.code, *capsys.readouterr()
-
-    return command
-
-
-def scores(text):
-    return pd.read_csv(io.StringIO(text), index_col="sample")
+FIT = "fit expression.tsv --outcome clinical.tsv --time time --event event --method lasso --out model"
 
 
 def test_the_examples_of_the_docs(run, tmp_path):
@@ -75,7 +57,7 @@ def test_every_method_is_stored_without_loss(tmp_path, method):
     analysis = analyse(spec)
     (tmp_path / "model.json").write_text(analysis.trained.model.model_dump_json())
     table = predict(read_model(tmp_path), spec, [400]).table
-    X, estimator = np.c_[analysis.cohort.X, analysis.cohort.clinical], analysis.trained.fitted.estimator
+    X, estimator = analysis.trained.fitted.task.X, analysis.trained.fitted.estimator
     assert table["risk"].to_numpy() == pytest.approx(estimator.predict(X))
     expected = SurvivalModel.predict_survival(estimator, X, [400])  # Cox BMA's own averages over its draws.
     assert table["survival_400"].to_numpy() == pytest.approx(expected[:, 0])
@@ -118,7 +100,7 @@ def test_no_foreign_file_is_overwritten_and_a_failed_fit_loses_nothing(run):
     assert run(f"{FIT} --folds 0")[0] == 0
     stored = Path("model/model.json").read_text()
     assert run(f"{FIT} --adjust absent")[0] == 2
-    assert run("predict model expression.tsv --outcome clinical.tsv --time time --event event --out model")[0] == 2
+    assert run("predict model expression.tsv --outcome clinical.tsv --time time --event event --method lasso --out model")[0] == 2
     assert Path("model/model.json").read_text() == stored
     Path("coefficients.csv").write_text("mine")
     assert run(f"{FIT} --out .")[0] == 2 and Path("coefficients.csv").read_text() == "mine"
@@ -134,7 +116,7 @@ def test_a_model_of_format_1_still_scores(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "Upgrade hazardbench"), ({"coef": [1]}, "damaged"), ({"baseline": 1}, "damaged")],
+    [({"format": 3}, "Upgrade hazardbench"), ({"coef": [1]}, "damaged"), ({"baseline": 1}, "damaged")],
 )
 def test_a_newer_or_damaged_model_is_refused(tmp_path, change, message):
     stored = json.loads((FIXTURES / "model-format-1.cox.json").read_text())
@@ -151,7 +133,7 @@ def data():
 
 
 def test_the_four_exports_of_r_give_identical_coefficients(data):
-    specs = [FitSpec(features=f, time="OS", event="status", folds=0) for f in data.glob("formats/r/ov_write_*")]
+    specs = [FitSpec(features=f, time="OS", event="status", method="lasso", folds=0) for f in data.glob("formats/r/ov_write_*")]
     estimators = [analyse(spec).trained.fitted.estimator for spec in specs]
     assert len(estimators) == 4 and estimators[0].coef_path_.any()
     assert all(np.array_equal(one.coef_path_, estimators[0].coef_path_) for one in estimators)
@@ -183,16 +165,6 @@ def test_a_second_cohort_may_lack_features_that_were_not_selected(run):
     genes.drop(columns="G0").to_csv("less.csv")
     status, _, error = run("predict model less.csv")
     assert status == 2 and "features: G0." in error
-
-
-@pytest.mark.parametrize("step", ["impute", "rank"])
-def test_a_cohort_on_another_scale_is_pointed_out(run, step):
-    assert run(f"{FIT} --prepare {step} --folds 0")[0] == 0
-    genes = patients(seed=1).set_index("sample").filter(regex="^G")
-    genes.to_csv("logs.csv")
-    (2**genes).to_csv("counts.csv")
-    assert run("predict model logs.csv")[2] == ""
-    assert "another scale" in run("predict model counts.csv")[2]
 
 
 def test_a_few_new_levels_are_imputed_and_another_coding_is_refused(run):

@@ -1,5 +1,7 @@
 """A small simulated cohort, for the tests of users' own data."""
 
+import io
+
 import numpy as np
 import pandas as pd
 
@@ -27,4 +29,9 @@ def write_pair(folder, table, features="expression.tsv", outcome="clinical.tsv")
 
 
 def spec_of(folder, table, **options):
-    return FitSpec(**write_pair(folder, table), time="time", event="event", **{"folds": 3} | options)
+    return FitSpec(**write_pair(folder, table), time="time", event="event", **{"folds": 3, "method": "lasso"} | options)
+
+
+def scores(text):
+    """What `predict` prints."""
+    return pd.read_csv(io.StringIO(text), index_col="sample")

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, JsonValue, ValidationError
+from scipy.special import ndtr
 
 from hazardbench.cohort.covariates import Covariates
 from hazardbench.cohort.dataset import TargetColumns
+from hazardbench.cohort.pooling import normal_scores
 from hazardbench.cohort.preparation import naming_features
 from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
@@ -20,8 +22,9 @@ from hazardbench.files.cells import numbers
 from hazardbench.keys import Stored
 from sparsehazard.estimators.weibull.likelihood import WeibullBaseline
 from sparsehazard.kernels.arrays import Floats, Indices
-from sparsehazard.likelihood.baseline import Baseline, StepBaseline
+from sparsehazard.likelihood.baseline import NO_STRATUM, Baseline, StepBaseline
 from sparsehazard.preprocessing import QuantileScores
+from sparsehazard.preprocessing.step import observed_mean
 
 FORMAT = 2
 _MOST_VALUES, _QUANTILES = 100_000, 24
@@ -98,6 +101,8 @@ class Model(Stored):
     """Each prepared feature's standard deviation, which says how much of the model it holds."""
     dense: bool = False
     """Whether a new cohort may lack any of the features, as long as it has most of the model."""
+    aligned: bool = False
+    """Whether it was fitted to several cohorts' normal scores, so that a new one is always aligned."""
     scales: dict[str, Scale] = Field(default_factory=dict)
     """Of the main features, and of some others."""
     covariate_scales: dict[str, Scale] = Field(default_factory=dict)
@@ -119,17 +124,39 @@ class Model(Stored):
         """What a new patient's risk needs besides the features."""
         return [*(coding.column for coding in self.covariates.codings), *filter(None, [self.design.offset])]
 
-    def prepared(self, X: NDArray[Any], clinical: pd.DataFrame) -> Floats:
-        """The columns that `coef` multiplies, from the model's features as they were read."""
-        for transform in self.transforms if self.features else ():
-            with naming_features(self.features, range(len(self.features))):
-                X = transform.apply(X)
-        X = np.hstack([X, self.covariates.transform(clinical)])
-        return self.scores.apply(X) if self.scores and X.size else X
+    @property
+    def known_features(self) -> list[str]:
+        return list(dict.fromkeys([*self.features, *self.scales]))
 
-    def risk(self, X: NDArray[Any], clinical: pd.DataFrame) -> Floats:
+    def prepared(self, X: NDArray[Any], clinical: pd.DataFrame, align: bool = False) -> Floats:
+        """The columns that `coef` multiplies, from the model's features as they were read."""
+        p, values = len(self.features), X
+        for transform in self.transforms if p and not align else ():
+            with naming_features(self.features, range(p)):
+                values = transform.apply(values)
+        columns = np.hstack([values, self.covariates.transform(clinical)])
+        if self.scores and columns.size:
+            columns = self.scores.apply(columns)
+        if align and p:
+            columns[:, :p] = self.mean[:p] + self.spread * np.nan_to_num(self._standardised(X))
+        return columns
+
+    def _standardised(self, X: NDArray[Any]) -> Floats:
+        """A new cohort by its own ranks, in the shape that the model's columns had."""
+        shaped = normal_scores(X)
+        if self.scores:
+            scorer = QuantileScores().fit(shaped)
+            scorer.normality_ = np.array(self.scores.state["normality_"][: X.shape[1]], dtype=float)
+            shaped = scorer.transform(shaped)
+        elif any(transform.name == "rank" for transform in self.transforms):
+            shaped = ndtr(shaped)
+        centred = shaped - observed_mean(shaped)
+        sd = np.sqrt(observed_mean(centred**2))
+        return centred / np.where(sd > 1e-9, sd, np.inf)
+
+    def risk(self, X: NDArray[Any], clinical: pd.DataFrame, align: bool = False) -> Floats:
         """The log hazard ratio against the mean training patient, plus any offset."""
-        risk = (self.prepared(X, clinical) - self.mean) @ self.coef
+        risk = (self.prepared(X, clinical, align) - self.mean) @ self.coef
         if self.held:
             risk += self.covariates.transform(clinical) @ self.held
         return risk + numbers(clinical[self.design.offset]).to_numpy() if self.design.offset else risk
@@ -142,7 +169,7 @@ class Model(Stored):
         if not np.all((times >= 0) & (times <= last)):
             raise UserError(f"Times must lie from 0 to {last:g}, in the unit of the cohort that was fitted.")
         baseline, log_cumulative = self.baseline.restore(), np.full((risk.size, times.size), np.nan)
-        for name in self.baseline.strata:
+        for name in [NO_STRATUM] if strata is None else self.baseline.strata:
             log_cumulative[slice(None) if strata is None else strata == name] = baseline.log_cumulative(times, name)
         with np.errstate(over="ignore"):
             return np.exp(-np.exp(log_cumulative + risk[:, None]))
@@ -162,6 +189,8 @@ def read_model(path: Path | str) -> Model:
         raise UserError(f"{path} is not a model that `fit` wrote, or it is damaged.") from error
     if not len(model.coef) == len(model.mean) == len(model.features) + len(model.covariates.names):
         raise UserError(f"{path} is damaged: it does not have one coefficient and one mean a column.")
+    if len(model.held) not in (0, len(model.covariates.names)):
+        raise UserError(f"{path} is damaged: it does not have one held effect a covariate.")
     if len(model.spread) not in (0, len(model.features)):
         raise UserError(f"{path} is damaged: it does not have one spread a feature.")
     return model

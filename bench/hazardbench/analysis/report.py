@@ -9,8 +9,8 @@ import pandas as pd
 from hazardbench.analysis import tables
 from hazardbench.analysis.accuracy import accuracy_blocks, held_out_risk, measured
 from hazardbench.analysis.fitting import Analysis, FitSpec, Progress, analyse
-from hazardbench.cohort.features import count_missing
-from hazardbench.cohort.notes import set_aside, some
+from hazardbench.data.names import count_missing
+from hazardbench.data.notes import set_aside, some
 from hazardbench.learners.estimators import tuning_path
 from hazardbench.outputs import OutputFolder
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
@@ -40,8 +40,8 @@ def fit(spec: FitSpec, out: Path | str, progress: Progress = iter) -> str:
 
 
 def _risks(analysis: Analysis) -> pd.DataFrame:
-    replicate, y = analysis.replicate, analysis.cohort.y
-    risks = pd.DataFrame({"sample": analysis.cohort.samples, "time": y["time"], "event": y["event"] * 1})
+    replicate, y = analysis.replicate, analysis.data.target.y
+    risks = pd.DataFrame({"sample": analysis.data.samples, "time": y["time"], "event": y["event"] * 1})
     if not analysis.fits:
         return risks
     fold = np.zeros(len(y), dtype=int)
@@ -52,15 +52,15 @@ def _risks(analysis: Analysis) -> pd.DataFrame:
 
 def data_notes(analysis: Analysis) -> list[str]:
     """What was read, set aside, imputed and filtered."""
-    cohort, task = analysis.cohort, analysis.trained.fitted.task
-    notes = list(cohort.notes)
+    data, task = analysis.data, analysis.trained.fitted.task
+    notes = list(data.notes)
     if tables.is_weibull(analysis):
-        zeros = np.compress(cohort.y["time"] == 0, cohort.samples)
+        zeros = np.compress(data.target.y["time"] == 0, data.samples)
         notes += set_aside("in training samples with a time of 0, which no Weibull model has", zeros)
-    if missing := count_missing(cohort.X).sum():
+    if missing := count_missing(data.X).sum():
         notes.append(f"Filled in missing values of features ({missing:,}) with training means.")
     for coding in task.covariates.codings:
-        if missing := cohort.clinical[coding.column].isna().sum():
+        if missing := pd.DataFrame(data.covariates)[coding.column].isna().sum():
             notes.append(f"Imputed missing values of {coding.column} ({missing:,}) by chained regressions.")
         if coding.reference:
             notes.append(f"The reference level of {coding.column} is {coding.reference[0]}.")
@@ -69,14 +69,14 @@ def data_notes(analysis: Analysis) -> list[str]:
     )
     if held := np.compress(task.held[task.columns.size :], task.covariates.names).tolist():
         notes.append(f"Shrank the effects that few events bear on, and held them fixed: {some(held, 8)}.")
-    if cohort.prepare:
-        notes.append(f"Prepared by {', '.join(cohort.prepare)}, which kept {task.passed.size:,} features.")
+    if data.prepare:
+        notes.append(f"Prepared by {', '.join(data.prepare)}, which kept {task.passed.size:,} features.")
     return notes
 
 
 def result(analysis: Analysis) -> list[str]:
     """The result in a few sentences."""
-    fitted, y = analysis.trained.fitted, analysis.cohort.y
+    fitted, y = analysis.trained.fitted, analysis.data.target.y
     did = f"was fitted to {fitted.task.passed.size:,} features"
     if fitted.parts.selected is not None:
         selected = tables.in_model(analysis).query("selected")["feature"]
@@ -105,7 +105,7 @@ def _sections(analysis: Analysis, found: dict[str, str]) -> list[Section]:
     return [
         Section("Result", [*result(analysis), *([tables.effects_table(table)] if len(table) else [])]),
         Section("Accuracy", accuracy),
-        Section("Pathways", [tables.pathway_table(analysis, table)] if analysis.cohort.groups else []),
+        Section("Pathways", [tables.pathway_table(analysis, table)] if analysis.data.groups else []),
         Section("Tuning", _tuning(analysis)),
         Section("Classical refit", [tables.refit_table(analysis, table)] if len(table) else []),
         Section("Data", data_notes(analysis)),

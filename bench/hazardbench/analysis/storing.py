@@ -1,5 +1,6 @@
 """From a method's fit on all rows to its model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from sparsehazard.preprocessing import ColumnFilter
 _MAIN_SCALES, _OTHER_SCALES = 30, 70
 
 
-def store(fitted: Fitted, name: str, spec: CohortSpec, dense: bool = False) -> Model | None:
+def store(fitted: Fitted, name: str, spec: CohortSpec, cohorts: Sequence[Dataset], dense: bool) -> Model | None:
     """The model of any method whose risks follow from its coefficients."""
     task, parts, train_risk = fitted.task, fitted.parts, fitted.parts.train_risk
     scorer, coef = own_scores(fitted.estimator) or (None, parts.coef)
@@ -43,7 +44,8 @@ def store(fitted: Fitted, name: str, spec: CohortSpec, dense: bool = False) -> M
         unselected=[] if dense else list(names[~parts.selected[used]]),
         spread=spread.tolist(),
         dense=dense,
-        scales=_scales(task.data, main) if main.size else {},
+        aligned=len(cohorts) > 1,
+        scales=_scales(task.data, main),
         covariate_scales=Scale.of_columns(pd.DataFrame(task.data.covariates).select_dtypes("number")),
         transforms=[Transform.of(one.step, one.transformer, np.searchsorted(one.columns, columns)) for one in steps],
         scores=Transform.of(Step("scores", {}), scorer, counted) if scorer else None,
@@ -53,7 +55,7 @@ def store(fitted: Fitted, name: str, spec: CohortSpec, dense: bool = False) -> M
         coef=coef[counted].tolist(),
         mean=mean[counted].tolist(),
         baseline=_baseline(own_baseline(fitted.estimator) or breslow_baseline(task, train_risk)),
-        longest_time=task.target.time.max(),
+        longest_time=cohorts[0].target.time.max(),
     )
 
 

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hazardbench.analysis.fitting import Analysis
 from hazardbench.analysis.model import WeibullHazard
-from hazardbench.cohort.notes import some
+from hazardbench.data.notes import some
 from hazardbench.learners.estimators import group_chances, intervals
 from hazardbench.report.page import Block, Table
 from hazardbench.summary.variables import selection_frequency
@@ -22,14 +22,14 @@ def is_weibull(analysis: Analysis) -> bool:
 
 def coefficients(analysis: Analysis) -> pd.DataFrame:
     """Every feature in the file's order, then the covariates. A feature that a filter dropped has 0."""
-    fitted, p = analysis.trained.fitted, len(analysis.cohort.features)
+    fitted, p = analysis.trained.fitted, len(analysis.data.names)
     task, parts = fitted.task, fitted.parts
     coef = None if parts.coef is None else parts.coef + task.held
 
     def widen(values: np.ndarray | None, otherwise: object = np.nan) -> object:
         return otherwise if values is None else np.r_[task.widen(values), values[task.columns.size :]]
 
-    table = pd.DataFrame({"feature": [*analysis.cohort.features, *task.covariates.names], "coef": widen(coef)})
+    table = pd.DataFrame({"feature": [*analysis.data.names, *task.covariates.names], "coef": widen(coef)})
     with np.errstate(over="ignore"):
         table["hazard_ratio"] = np.exp(table["coef"])
     table["selected"] = widen(parts.selected, False)
@@ -110,7 +110,7 @@ def pathway_table(analysis: Analysis, table: pd.DataFrame) -> Block:
             **{heading: by_group.get(name) for heading, by_group in chances.items()},
             "Which": some(found, 12),
         }
-        for name, members in (analysis.cohort.groups or {}).items()
+        for name, members in (analysis.data.groups or {}).items()
         if len(found := selected[selected.index.isin(members)])
     ]
     if not rows:

@@ -16,7 +16,7 @@ from hazardbench.cohort.load import Cohort, load_cohort, load_samples
 from hazardbench.cohort.names import match_features
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.samples import id_columns
-from hazardbench.cohort.spec import CohortSpec, Names, Sources
+from hazardbench.cohort.spec import CohortSpec, Names, Sources, files_in
 from hazardbench.cohort.tables import OUTCOME, Tables
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
@@ -77,8 +77,7 @@ def _sampled(target: Target) -> Target:
     return replace(target, weight=target.weight / target.weight.mean(), sampled=True)
 
 
-def read_dataset(spec: CohortSpec) -> tuple[Dataset, Cohort]:
-    """A cohort as methods meet it, and as it was read."""
+def read_dataset(spec: CohortSpec) -> Dataset:
     names = list(dict.fromkeys([*(_other_columns(spec) if ALL in spec.adjust else spec.adjust), *spec.categorical]))
     by_prefix = ALL in spec.prefixes
     cohort, target = TargetColumns.of(spec).load(spec.model_copy(update={"blocks": []}) if by_prefix else spec, names)
@@ -91,20 +90,16 @@ def read_dataset(spec: CohortSpec) -> tuple[Dataset, Cohort]:
         blocks=_prefix_blocks(cohort.features) if by_prefix else cohort.blocks,
         prepare=tuple(spec.prepare),
         normal=cohort.normal,
+        samples=cohort.samples,
     )
     notes = [f"The covariates are {', '.join(names)}."] if ALL in spec.adjust and names else []
     for path in spec.shared_with:
-        theirs = load_samples(
-            Sources(
-                features=path,
-            ),
-            data.names,
-        )[0].features
+        theirs = load_samples(Sources(features=files_in(path).get("features", path)), data.names)[0].features
         if not (shared := np.flatnonzero(match_features(data.names, theirs) >= 0)).size:
             raise UserError(f"{path.name} has none of the features ({some(data.names)}). It has {some(theirs)}.")
         data = data.keeping(shared)
         notes.append(f"Kept the {shared.size:,} features that {path.name} has too.")
-    return data, replace(cohort, notes=(*cohort.notes, *notes))
+    return replace(data, notes=(*cohort.notes, *notes))
 
 
 def _other_columns(spec: CohortSpec) -> list[str]:

@@ -10,6 +10,7 @@ from pandas.api.typing import DataFrameGroupBy
 from hazardbench.cohort.blocks import partners, side_by_side
 from hazardbench.cohort.columns import find_column, matching_columns, without_columns
 from hazardbench.cohort.features import from_columns, from_rows, has_genes_in_rows, sample_ids
+from hazardbench.cohort.mapping import by_gene, read_gene_map
 from hazardbench.cohort.notes import set_aside, some
 from hazardbench.cohort.outcome import read_outcome
 from hazardbench.cohort.samples import describe, family_ids, id_columns, labels, patients, text_columns
@@ -27,12 +28,13 @@ def read_sources(
 
     A model's `known` features show which way round a file lies where no clinical table does.
     """
-    tables = Tables(spec)
+    tables, genes = Tables(spec), read_gene_map(spec.gene_map) if spec.gene_map else None
+    known = known if genes is None else [*known, *genes["id"].unique()]
     matrix, table, ids = _read_pair(tables, named) if spec.outcome else _read_single(tables, named, known)
     if spec.block_files:
         matrix = _add_blocks(matrix, tables, table if spec.outcome else ids.to_frame(), ids, named, known)
     tables.check_names(matrix.features)
-    return matrix, table, ids
+    return matrix if genes is None else by_gene(matrix, genes), table, ids
 
 
 def _read_single(tables: Tables, named: Sequence[str], known: Sequence[str]) -> tuple[Matrix, pd.DataFrame, pd.Series]:

@@ -17,16 +17,17 @@ from hazardbench.cohort.notes import some
 from hazardbench.errors import UserError
 from hazardbench.records import Dataset, Floats
 from sparsehazard import Target
+from sparsehazard.likelihood.baseline import NO_STRATUM
 
 MIN_ALIGNED = 20
+OTHER_UNIT = 8
+"""Two cohorts whose spreads or longest times differ by this factor are taken to have different units."""
 
 
 def normal_scores(X: NDArray[Any]) -> Floats:
     """Each column by its own ranks, as a standard normal's quantiles. Ties share a score, and NaN stays."""
     if len(X) < MIN_ALIGNED:
-        raise UserError(
-            f"A cohort is put on another's scale by its own ranks. That takes {MIN_ALIGNED} samples, not {len(X)}."
-        )
+        raise UserError(f"To be scaled by its own ranks, a cohort needs {MIN_ALIGNED} samples, and this has {len(X)}.")
     X = as_floats(X)
     ranks = pd.DataFrame(X).rank().to_numpy() if np.isnan(X).any() else rankdata(X, axis=0)
     return ndtri((ranks - 0.5) / np.maximum(np.count_nonzero(~np.isnan(X), axis=0), 1))
@@ -41,23 +42,29 @@ def pool(cohorts: Sequence[Dataset]) -> Dataset:
     if not (shared := np.flatnonzero((found >= 0).all(axis=0))).size:
         raise UserError(f"The cohorts share no feature: {'; '.join(some(one.names, 3) for one in cohorts)}.")
     X = np.vstack([normal_scores(one.X[:, columns[shared]]) for one, columns in zip(cohorts, found, strict=True)])
-    table = pd.concat([pd.DataFrame(one.covariates) for one in cohorts], join="inner", ignore_index=True)
-    covariates = {name: typed(table[name], categorical=False) for name in table}
-    target = _stacked([one.target for one in cohorts])
+    table = pd.concat([pd.DataFrame(one.covariates) for one in cohorts], join="inner", keys=range(len(cohorts)))
+    for name, spreads in table.select_dtypes("number").groupby(level=0).std().items():
+        if spreads.max() > OTHER_UNIT * spreads[spreads > 0].min():
+            raise UserError(f"The cohorts seem to have {name!r} in different units. Bring it to one with --rescale.")
+    covariates = {name: typed(table[name].reset_index(drop=True), categorical=False) for name in table}
     return replace(
         first.keeping(shared),
         X=X,
-        target=target,
+        target=_stacked([one.target for one in cohorts]),
         covariates=pd.DataFrame(covariates) if covariates else None,
         normal=None,
+        samples=tuple(sample for one in cohorts for sample in one.samples),
+        notes=(
+            *(f"Cohort {number}: {note}" for number, one in enumerate(cohorts, 1) for note in one.notes),
+            f"Pooled the {shared.size:,} features that all have, each cohort in its own normal scores.",
+        ),
     )
 
 
 def _stacked(targets: Sequence[Target]) -> Target:
-    strata = [
-        np.full(len(one), f"cohort {number}") if one.strata is None else np.char.add(f"cohort {number}, ", one.strata)
-        for number, one in enumerate(targets, 1)
-    ]
+    """The first cohort's strata keep their names, so that its baselines serve new patients."""
+    strata = [np.full(len(one), NO_STRATUM) if one.strata is None else one.strata for one in targets]
+    strata[1:] = [np.char.add(f"(cohort {number}) ", labels) for number, labels in enumerate(strata[1:], 2)]
     entries = [np.full(len(one), -1.0) if one.entry is None else one.entry for one in targets]
     return Target(
         event=np.concatenate([one.event for one in targets]),

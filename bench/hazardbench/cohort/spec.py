@@ -1,9 +1,9 @@
 """Where a cohort's files are and how to read them: a scenario's `data` table, and the options of `fit`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -53,6 +53,14 @@ class Sources(BaseModel):
     """The rows to use, as COL=VALUE."""
     blocks: Annotated[list[Path | str], BeforeValidator(_as_blocks)] = []
     """Prefixes of features' names, and further files of features."""
+    gene_map: Path | None = None
+    """A table of the file's ids and their genes."""
+    rename: Names = ()
+    """Columns' new names, as OLD=NEW."""
+    recode: Names = ()
+    """Levels' new names, as COL:OLD=NEW."""
+    rescale: Names = ()
+    """Other units, as COL=FACTOR."""
 
     @property
     def prefixes(self) -> list[str]:
@@ -61,6 +69,9 @@ class Sources(BaseModel):
     @property
     def block_files(self) -> list[Path]:
         return [block for block in self.blocks if isinstance(block, Path)]
+
+
+AnySources = TypeVar("AnySources", bound=Sources)
 
 
 class CohortSpec(Sources):
@@ -94,7 +105,7 @@ class CohortSpec(Sources):
     @property
     def files(self) -> dict[str, Path]:
         """The paths that are set, by their keys."""
-        named = {key: path for key in ("features", "outcome", "groups") if (path := getattr(self, key))}
+        named = {key: path for key in ("features", "outcome", "groups", "gene_map") if (path := getattr(self, key))}
         named |= {f"shared with {number}": path for number, path in enumerate(self.shared_with, 1)}
         return named | {f"block {number}": path for number, path in enumerate(self.block_files, 2)}
 
@@ -109,3 +120,15 @@ def files_in(folder: Path) -> dict[str, Path]:
         if found:
             files[key] = found[0]
     return files if "features" in files else {}
+
+
+def each_cohort(spec: AnySources, further: Sequence[Mapping[str, Path]]) -> list[AnySources]:
+    """A spec, and the same for `further` files. A change of names or units that begins with `2:` is the second's."""
+    specs = []
+    for number, files in enumerate([{}, *({"outcome": None, **files} for files in further)], 1):
+        changes: dict[str, Any] = {}
+        for key in ("rename", "recode", "rescale"):
+            own = [text for text in getattr(spec, key) if not re.match(rf"(?!{number}:)\d+:", text)]
+            changes[key] = [text.removeprefix(f"{number}:") for text in own]
+        specs.append(spec.model_copy(update=changes | files))
+    return specs

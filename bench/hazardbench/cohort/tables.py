@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from hazardbench.cohort.columns import find_column, hint, matching_columns, matching_names
+from hazardbench.cohort.mapping import Translation
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.samples import labels
 from hazardbench.cohort.spec import Sources
@@ -23,6 +24,7 @@ class Tables:
         paths = enumerate([spec.features, spec.outcome, *spec.block_files])
         self.paths = {number: path for number, path in paths if path}
         self._sheets = _sheets(self.paths, list(spec.sheet))
+        self._translation = Translation(spec)
         self._columns: dict[int, list[str]] = {}
         self.wanted: dict[str, list[str]] = {}
         """The values that `where` allows in each of its columns."""
@@ -34,7 +36,9 @@ class Tables:
 
     def read(self, number: int) -> pd.DataFrame:
         table = read_table(self.paths[number], self._sheets.get(number))
-        self._columns[number] = table.columns.tolist()
+        as_written = table.columns.tolist()
+        table = self._translation.apply(table)
+        self._columns[number] = [*as_written, *table.columns]
         return table
 
     def chosen(self, table: pd.DataFrame) -> pd.Series:
@@ -49,9 +53,12 @@ class Tables:
         return rows
 
     def check_names(self, features: Collection[str]) -> None:
-        """Refuse a name in `where` or `drop` that no file has."""
+        """Refuse a column in an option that no file has."""
         columns = [name for names in self._columns.values() for name in names]
-        for asked, names in [(self.wanted, columns), (self.spec.drop, [*columns, *features])]:
+        for asked, names in [
+            ([*self.wanted, *self._translation.columns], columns),
+            (self.spec.drop, [*columns, *features]),
+        ]:
             for name in asked:
                 if not matching_names(names, name):
                     raise UserError(f"There is no column {name!r}. {hint(name, names)}")

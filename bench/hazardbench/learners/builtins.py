@@ -22,6 +22,9 @@ class Builtin:
     """The outside package that does its work. Its version is part of the results' key."""
     needs_truth: bool = False
     positive_times: bool = False
+    has_signature: bool = False
+    dense: bool = False
+    """Whether it spreads its risk over all features, so that a new cohort may lack some."""
 
 
 def _ours(target: str, summary: str, **params: Any) -> Builtin:
@@ -35,6 +38,8 @@ _GLMNET = dict.fromkeys(_RULES)
 _YARDSTICKS = "hazardbench.learners.yardsticks"
 
 BUILTINS = {
+    "auto": Builtin("sparsehazard:AutoCox", "Dense, sparse or both, as the data say", has_signature=True, dense=True),
+    "ridge": Builtin("sparsehazard:CoxRidge", "Cox ridge, tuned by its evidence", dense=True),
     "lasso": Builtin("sparsehazard:CoxLasso", "Cox lasso", rows=_RULES, default="min"),
     "elastic-net": _ours("CoxElasticNet", "Cox elastic net"),
     "adaptive-lasso": _ours("CoxAdaptiveLasso", "Adaptive Cox lasso"),

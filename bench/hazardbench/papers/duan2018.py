@@ -79,7 +79,7 @@ def stad(features: Path, outcome: Path, out: Out) -> None:
         features=features, outcome=outcome, time="OS.time", event="OS", adjust=("age", "sex", "stage"), prepare="rank"
     )
     analyses = [analyse(spec.model_copy(update={"method": method})) for method in _PUBLISHED_GENES]
-    genes = len(analyses[0].cohort.features)
+    genes = len(analyses[0].data.names)
     difference = (
         f"This follows the paper on a subset of {genes:,} genes, not on its input: it had 390 patients, "
         "2,711 genes chosen against normal tissue, and five covariates. Here the genes are rank-transformed "
@@ -109,7 +109,7 @@ def _figure4(analyses: list[Analysis]) -> Figure:
 
 def _model_blocks(analysis: Analysis) -> list[Block]:
     name, published = analysis.spec.method, _PUBLISHED_GENES[analysis.spec.method]
-    present = [gene for gene in published if gene in analysis.cohort.features]
+    present = [gene for gene in published if gene in analysis.data.names]
     table = tables.in_model(analysis)
     blocks = [tables.effects_table(table), tables.refit_table(analysis, table)]
     return [

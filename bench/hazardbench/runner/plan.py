@@ -54,9 +54,7 @@ def contents_of(study: Study, surveys: dict[str, Survey], settings: Settings) ->
     cells = [(s.name, m.name) for s, m in product(study.scenarios, study.methods) if goes_with(m, s)]
     if not cells:
         raise UserError("None of the chosen methods runs on any of the chosen scenarios.")
-    suffixes = {
-        method.name: list(BUILTINS[method.use].rows if method.use in BUILTINS else ()) for method in study.methods
-    }
+    suffixes = {method.name: list(describe(method).rows if method.use in BUILTINS else ()) for method in study.methods}
     keys = method_keys(study.methods, study.folder)  # first, since it names a misspelt method
     _check_rows(study, suffixes)
     return Contents(

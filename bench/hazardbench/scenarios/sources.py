@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hazardbench import plugins
-from hazardbench.cohort import Cohort, CohortSpec, read_dataset
+from hazardbench.cohort import CohortSpec, read_dataset
 from hazardbench.cohort.pooling import pool
 from hazardbench.errors import UserError
 from hazardbench.learners import demands
@@ -18,7 +18,7 @@ from hazardbench.study import Generated, Scenario, Simulation, Validation
 from hazardbench.study.limits import check_matrix
 
 _KEPT_BYTES = 2**26
-_read: dict[tuple[object, ...], tuple[Dataset, Cohort]] = {}
+_read: dict[tuple[object, ...], Dataset] = {}
 
 
 def make_replicate(scenario: Scenario, seed: int, replicate: int, folder: Path = Path()) -> Replicate:
@@ -38,18 +38,18 @@ def _permuted(data: Dataset, streams: Streams) -> Dataset:
 
 
 def _dataset(scenario: Validation) -> Dataset:
-    tested = _cohort(scenario.data)[0]
+    tested = _cohort(scenario.data)
     if not scenario.train:
         return tested
-    data = pool([*(_cohort(spec)[0] for spec in scenario.train.values()), tested])
+    data = pool([*map(_cohort, scenario.train.values()), tested])
     return replace(data, external=np.arange(len(data.X)) >= len(data.X) - len(tested.X))
 
 
-def _cohort(spec: CohortSpec) -> tuple[Dataset, Cohort]:
+def _cohort(spec: CohortSpec) -> Dataset:
     """The latest are kept, as far as there is room, and read again once a file has changed."""
     key = spec.model_dump_json(), *(path.stat().st_mtime_ns for path in spec.files.values() if path.exists())
     if key not in _read:
-        while sum(data.X.nbytes for data, _ in _read.values()) > _KEPT_BYTES:
+        while sum(data.X.nbytes for data in _read.values()) > _KEPT_BYTES:
             del _read[next(iter(_read))]
         _read[key] = read_dataset(spec)
     return _read[key]
@@ -81,7 +81,7 @@ def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
     said = plugins.digest(Streams.of(scenario, seed, 0).scenario, seed, content(scenario), _own_code())
     if isinstance(scenario, Validation):
         first = make_replicate(scenario, seed, 1)
-        data, notes = first.data, () if scenario.train else _cohort(scenario.data)[1].notes
+        data, notes = first.data, () if scenario.train else first.data.notes
         key = plugins.digest(said, data_digest(data, data.X, first.y, data.normal))
         return Survey(key, len(data.X), len(data.names), len(first.splits), demands(data), notes)
     rows = scenario.n + scenario.n_test

@@ -36,7 +36,7 @@ def apply_setting(raw: Table, setting: str) -> None:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text
-    if key.endswith(("features", "outcome", "groups", "path", "published")) and Path(text).is_file():
+    if key.endswith(("features", "outcome", "groups", "gene_map", "path", "published")) and Path(text).is_file():
         value = str(Path(text).resolve())  # On a command line, paths start from the working directory.
     elif key.endswith("cohorts") and isinstance(value, str):
         value = str(Path(value).expanduser().absolute())

@@ -136,6 +136,8 @@ class MethodSpec(Entry):
     params: dict[str, JsonValue] = Field(default_factory=dict)
     record: list[Annotated[str, Field(pattern=r"^\w+(\[[1-9]\d*\])?$")]] = Field(default_factory=list)
     """Fitted attributes to keep as metrics: `s0` is `s0_`, `prior_scale[5]` the fifth of `prior_scale_`."""
+    signature: list[PositiveInt] = Field(default_factory=list)
+    """Further rows, each a model of at most so many features that is projected from the full one."""
     scenarios: list[str] | None = Field(default=None, min_length=1)
     """Run only on these scenarios, named with or without what `vary` adds."""
 
