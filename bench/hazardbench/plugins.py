@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import sparsehazard
 from hazardbench.errors import UserError
 
 _OURS = ("sparsehazard", "hazardbench")
@@ -187,4 +188,7 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+            if base == "sparsehazard" and all(alias.name in sparsehazard.__all__ for alias in node.names):
+                yield from (getattr(sparsehazard, alias.name).__module__ for alias in node.names)  # not all that it has
+            else:
+                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))

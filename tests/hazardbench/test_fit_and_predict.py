@@ -1,10 +1,8 @@
 """`fit` and `predict` from the command line."""
 
-import io
 import json
 import os
 import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,6 @@ import pytest
 from sksurv.util import Surv
 
 from hazardbench.analysis import FitSpec, analyse, predict, read_model
-from hazardbench.cli import main
 from hazardbench.cohort import CohortSpec, Sources, load_cohort
 from hazardbench.errors import UserError
 from hazardbench.learners import BUILTINS
@@ -100,7 +97,12 @@ def test_no_foreign_file_is_overwritten_and_a_failed_fit_loses_nothing(run):
     assert run(f"{FIT} --folds 0")[0] == 0
     stored = Path("model/model.json").read_text()
     assert run(f"{FIT} --adjust absent")[0] == 2
-    assert run("predict model expression.tsv --outcome clinical.tsv --time time --event event --method lasso --out model")[0] == 2
+    assert (
+        run("predict model expression.tsv --outcome clinical.tsv --time time --event event --method lasso --out model")[
+            0
+        ]
+        == 2
+    )
     assert Path("model/model.json").read_text() == stored
     Path("coefficients.csv").write_text("mine")
     assert run(f"{FIT} --out .")[0] == 2 and Path("coefficients.csv").read_text() == "mine"
@@ -133,7 +135,10 @@ def data():
 
 
 def test_the_four_exports_of_r_give_identical_coefficients(data):
-    specs = [FitSpec(features=f, time="OS", event="status", method="lasso", folds=0) for f in data.glob("formats/r/ov_write_*")]
+    specs = [
+        FitSpec(features=f, time="OS", event="status", method="lasso", folds=0)
+        for f in data.glob("formats/r/ov_write_*")
+    ]
     estimators = [analyse(spec).trained.fitted.estimator for spec in specs]
     assert len(estimators) == 4 and estimators[0].coef_path_.any()
     assert all(np.array_equal(one.coef_path_, estimators[0].coef_path_) for one in estimators)

@@ -43,10 +43,8 @@ def refused(run, line):
 @pytest.mark.parametrize("method", ["auto", "lasso", "covariates-only"])
 def test_a_rare_level_keeps_its_own_shrunk_effect(faults, method):
     fitted(faults, f"x.csv --outcome clin_rare.csv --adjust stage --method {method}")
-    pair = pd.read_csv("stage_pair.csv")[["sample", "stage"]].assign(**pd.read_csv("x.csv").iloc[0, 1:])
-    pair.to_csv("pair.csv", index=False)
-    risk = scores(faults("predict model pair.csv")[1])["risk"].set_axis(pair["stage"])
-    assert 1 < risk["IV"] - risk["I"] < 4
+    first, fourth = scores(faults("predict model stage_pair.csv")[1])["risk"]
+    assert 1 < fourth - first < 4
 
 
 def test_a_level_without_events_gets_no_infinite_effect(tmp_path):

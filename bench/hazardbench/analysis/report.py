@@ -9,8 +9,8 @@ import pandas as pd
 from hazardbench.analysis import tables
 from hazardbench.analysis.accuracy import accuracy_blocks, held_out_risk, measured
 from hazardbench.analysis.fitting import Analysis, FitSpec, Progress, analyse
-from hazardbench.data.names import count_missing
-from hazardbench.data.notes import set_aside, some
+from hazardbench.cohort.features import count_missing
+from hazardbench.cohort.notes import set_aside, some
 from hazardbench.learners.estimators import tuning_path
 from hazardbench.outputs import OutputFolder
 from hazardbench.report.page import Block, Figure, Section, Table, write_page

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hazardbench.analysis.fitting import Analysis
 from hazardbench.analysis.model import WeibullHazard
-from hazardbench.data.notes import some
+from hazardbench.cohort.notes import some
 from hazardbench.learners.estimators import group_chances, intervals
 from hazardbench.report.page import Block, Table
 from hazardbench.summary.variables import selection_frequency

@@ -57,6 +57,7 @@ class TargetColumns(Stored):
         self, spec: CohortSpec, covariates: Sequence[str], known: Sequence[str] | None = None
     ) -> tuple[Cohort, Target]:
         """A cohort less the patients who cannot enter the likelihood, and the target of the rest."""
+        spec = spec.model_copy(update={"entry": self.entry})  # Dates of entry count from the start too.
         cohort = load_cohort(spec, list(dict.fromkeys([*covariates, *self.names])), known)
         for column in self.names:
             cohort = cohort.without(cohort.clinical[column].isna().to_numpy(), f"samples without {column!r}")

@@ -1,7 +1,7 @@
 """`hazardbench predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
