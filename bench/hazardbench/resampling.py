@@ -41,6 +41,11 @@ class Resampling(Tuning):
         """The test rows of each split."""
         raise NotImplementedError
 
+    @property
+    def overlap(self) -> float:
+        """Test rows over training rows."""
+        raise NotImplementedError
+
     def trainers(self, others: Sequence[str]) -> Iterable[Sequence[str]]:
         """Of the other cohorts of a scenario, the sets that are each trained on and then tested in this one."""
         return ()
@@ -59,6 +64,10 @@ class CrossValidation(Resampling):
     def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
         ids = self.deal(data.target, self.folds, rng)
         return (ids == fold for fold in np.unique(ids))
+
+    @property
+    def overlap(self) -> float:
+        return 1 / (self.folds - 1)
 
 
 class LeaveOneOut(CrossValidation):
@@ -93,3 +102,7 @@ class HoldOut(Resampling):
         for alike in (has_event, ~has_event) if self.stratify else (~is_tested,):
             is_tested[rng.choice(np.flatnonzero(alike), round(self.share * alike.sum()), replace=False)] = True
         return [is_tested[whose]]
+
+    @property
+    def overlap(self) -> float:
+        return self.share / (1 - self.share)

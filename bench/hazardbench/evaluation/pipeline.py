@@ -76,6 +76,20 @@ def score(
     return scores
 
 
+def score_splits(
+    replicate: Replicate, rows: Mapping[str, Sequence[Fit]], names: Sequence[str], folder: Path
+) -> dict[str, list[dict[str, float]]]:
+    """The metrics with a direction in each split alone, on the scale of the whole replicate's."""
+    judged = {name: metric for name in names if (metric := metrics.describe(name, folder)).direction}
+
+    def alone(split: Split, fit: Fit) -> dict[str, float]:
+        values = metrics.evaluate(Replicate(replicate.data, (split,)), [fit], list(judged), folder)
+        scale = {name: len(replicate.splits) if metric.adds_up else 1 for name, metric in judged.items()}
+        return {name: float(f"{x * scale[name]:.6g}") for name, x in values.items() if name in judged and isfinite(x)}
+
+    return {suffix: list(map(alone, replicate.splits, fits)) for suffix, fits in rows.items()}
+
+
 def spread(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None) -> Iterator[Result]:
     """The results in order, each from one thread. By default workers start once they would save time."""
     workers, done = jobs or joblib.cpu_count(), 0

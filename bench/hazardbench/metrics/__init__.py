@@ -8,13 +8,15 @@ from hazardbench import plugins
 from hazardbench.errors import UserError, unknown
 
 from hazardbench.metrics import selection  # noqa: F401  # isort: skip  # Tables list the metrics in this order.
-from hazardbench.metrics import prediction  # noqa: F401
+from hazardbench.metrics import prediction
 from hazardbench.metrics.registry import METRICS, Metric
 from hazardbench.records import Fit, Replicate
 
-__all__ = ["DEFAULT", "METRICS", "Metric", "describe", "evaluate", "find_metric", "need_curves"]
+__all__ = ["ACROSS_COHORTS", "DEFAULT", "METRICS", "Metric", "describe", "evaluate", "find_metric", "need_curves"]
 
 DEFAULT = tuple(name for name, metric in METRICS.items() if metric.function and metric.default)
+ACROSS_COHORTS = (prediction.c_within.__name__, prediction.c_error.__name__)
+"""What a report on several cohorts needs: a concordance, and its error."""
 
 
 def find_metric(name: str, folder: Path = Path()) -> Metric:

@@ -57,7 +57,14 @@ def c_within(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     return _value(on_test_rows(replicate, fits, estimate_concordance, pooled=False))
 
 
-@metric("higher", "Test PL", headline=6)
+@metric(None, "SE of C", default=False)
+def c_error(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """Standard error of the C within folds, from the test rows being a sample. It treats the risks as fixed."""
+    estimate = on_test_rows(replicate, fits, estimate_concordance, pooled=False)
+    return None if estimate is None else estimate.standard_error
+
+
+@metric("higher", "Test PL", headline=6, adds_up=True)
 def test_pl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     """Log partial likelihood of the test rows."""
     if not are_log_hazards(fits):
@@ -65,7 +72,7 @@ def test_pl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     return _value(on_test_rows(replicate, fits, lambda target, risk: Estimate(partial_likelihood(target, risk))))
 
 
-@metric("higher", "CVPL")
+@metric("higher", "CVPL", adds_up=True)
 def cvpl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     """Log partial likelihood that the test rows add to the training rows."""
     total = 0.0
@@ -75,6 +82,21 @@ def cvpl(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
         rows, risk = np.r_[split.train, split.test], np.r_[fit.train_risk, fit.risk]
         total += added_likelihood(replicate.data.target[rows], risk[None], np.arange(rows.size) < split.train.size)[0]
     return total
+
+
+@metric("higher", "CVPL gain", default=False)
+def cvpl_gain(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    """CVPL less that of a model with no variable, per 100 events. Under 0, the model does harm."""
+    events = sum(np.vdot(one.weight, one.event) for one in (replicate.data.target[s.test] for s in replicate.splits))
+    gain = over_no_variable(replicate, fits)
+    return None if gain is None else 100 * gain / events if events else np.nan
+
+
+def over_no_variable(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
+    offset = replicate.data.target.offset
+    empty = [Fit(risk=offset[one.test], train_risk=offset[one.train], log_hazard=True) for one in replicate.splits]
+    added = cvpl(replicate, fits)
+    return None if added is None else added - (cvpl(replicate, empty) or 0)
 
 
 @metric("higher", "Uno's C", bounds=SHARE, default=False)

@@ -26,6 +26,8 @@ class Metric:
     """Where a figure's intervals are cut off."""
     needs_curves: bool = False
     needs_true_coef: bool = False
+    adds_up: bool = False
+    """Whether it is about the sum of its values in single splits. Otherwise it is about their mean."""
     ratio_of: tuple[str, ...] = ()
     """For a metric of summaries alone: the two whose sums over the replicates it divides."""
     default: bool = True

@@ -12,10 +12,10 @@ from hazardbench.analysis import report, tables
 from hazardbench.analysis.accuracy import draw_tertiles, held_out_risk, measured
 from hazardbench.analysis.fitting import Analysis, FitSpec, analyse
 from hazardbench.outputs import OutputFolder
-from hazardbench.papers.meta import Pooled, pool
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
 from hazardbench.report.style import panels, paper_style
 from hazardbench.study import shipped_studies
+from hazardbench.summary.meta import Pooled, pool
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 Out = Annotated[Path, typer.Option(metavar="DIR")]

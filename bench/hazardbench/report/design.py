@@ -8,6 +8,7 @@ import pandas as pd
 from hazardbench.learners import describe
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.formats import Table
+from hazardbench.study import Validation
 from hazardbench.study.report_spec import DesignTable, EffectsTable
 
 ESTIMANDS = (
@@ -56,6 +57,11 @@ def _settings(findings: Findings, names: list[str]) -> dict[str, str]:
     family = [findings.scenarios[name] for name in names]
     first = family[0]
     said = first.model_dump(exclude={"name", "family", "varied", "replicates", "share_draws"}, exclude_unset=True)
+    if cohorts := list(dict.fromkeys(one.cohort for one in family if isinstance(one, Validation) and one.cohort)):
+        data = {key: value for key, value in said.pop("data").items() if key not in ("features", "outcome")}
+        said = {"cohorts": ", ".join(cohorts), "data": data} | {
+            k: v for k, v in said.items() if k not in ("cohort", "train")
+        }
     varied = {key: list(dict.fromkeys(words(one.varied[key]) for one in family)) for key in first.varied}
     said |= {key: values for key, values in varied.items() if "." not in key}
     said |= {"varied": varied} if varied else {}

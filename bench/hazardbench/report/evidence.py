@@ -68,7 +68,7 @@ def claim_tables(findings: Findings) -> list[Table]:
     lost = table[table["metric"] == ""].groupby(ROW, observed=True).size().to_dict()
     for number, claim in enumerate(findings.study.report.claim, 1):
         scenarios = findings.scenarios_called(claim.scenarios)
-        cells = judge_claim(claim, findings.values, scenarios, findings.sign, lost)
+        cells = judge_claim(claim, findings.values, scenarios, findings.sign, lost, findings.folds)
         counts = cells["outcome"].value_counts().reindex(_OUTCOMES, fill_value=0)
         verdict = next((outcome for outcome in reversed(_OUTCOMES) if counts[outcome]), "not tested")
         rows = {claim.method, *claim.better_than, *claim.no_worse_than}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from hazardbench.metrics import METRICS, Metric, describe
@@ -15,6 +16,7 @@ from hazardbench.streams import Streams
 from hazardbench.study import MethodSpec, Scenario, Simulation, Study, Validation
 from hazardbench.study.report_spec import View
 from hazardbench.summary.means import ROW, replicate_values, summarise
+from hazardbench.summary.paired import Folds
 from hazardbench.summary.published import Benchmarks, benchmarks_of, verdicts
 
 
@@ -37,6 +39,13 @@ class Findings:
     @cached_property
     def summary(self) -> pd.DataFrame:
         return summarise(self.results.table, self.values)
+
+    @cached_property
+    def folds(self) -> Folds:
+        """Another cohort is tested whole, so its splits give no error."""
+        cohorts = [one for one in self.scenarios.values() if isinstance(one, Validation) and not one.permute]
+        overlap = {one.name: np.nan if one.train else one.plan.overlap for one in cohorts}
+        return Folds(self.results.by_split(cohorts), overlap)
 
     @cached_property
     def benchmarks(self) -> Benchmarks:

@@ -49,6 +49,11 @@ class Scale:
     def with_error(self, number: float, error: float) -> str:
         return self.text(number) if pd.isna(error) else f"{self.text(number)} ({self.text(error)})"
 
+    def intervals(self, cells: pd.DataFrame) -> pd.Series:
+        """Each `mean` with its `low` and `high`, where it has them."""
+        mean, low, high = (cells[name].map(self.text) for name in ("mean", "low", "high"))
+        return mean.where(cells["low"].isna(), mean + " (" + low + ", " + high + ")")
+
 
 def scales(cells: pd.DataFrame, error: str = "mcse") -> dict[str, Scale]:
     """Each metric's scale, in the order in which they come."""

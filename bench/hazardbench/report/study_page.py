@@ -7,6 +7,8 @@ import pandas as pd
 from hazardbench.errors import UserError
 from hazardbench.outputs import OutputFolder
 from hazardbench.report import design, evidence, views
+from hazardbench.report.cohorts import cohort_blocks
+from hazardbench.report.external import external_blocks
 from hazardbench.report.findings import Findings
 from hazardbench.report.page import Section, write_page
 from hazardbench.report.style import paper_style
@@ -27,8 +29,13 @@ def write_report(directory: Path | str) -> str:
         folder.write_csv("summary.csv", _summary_file(findings))
         study = findings.study
         versions = ", ".join(f"{name} {version}" for name, version in findings.results.versions.items())
-        write_page(folder, study.report.title or study.name, _sections(findings), f"Seed {study.seed}. {versions}.")
-    return terminal_text(findings, folder.root / "report.html")
+        over_cohorts = [
+            Section("Across cohorts", cohort_blocks(findings)),
+            Section("In other cohorts", external_blocks(findings)),
+        ]
+        sections = _sections(findings, over_cohorts)
+        write_page(folder, study.report.title or study.name, sections, f"Seed {study.seed}. {versions}.")
+    return terminal_text(findings, over_cohorts, folder.root / "report.html")
 
 
 def _summary_file(findings: Findings) -> pd.DataFrame:
@@ -36,19 +43,24 @@ def _summary_file(findings: Findings) -> pd.DataFrame:
     return summary.reset_index()
 
 
-def _sections(findings: Findings) -> list[Section]:
+def _sections(findings: Findings, over_cohorts: list[Section]) -> list[Section]:
     study, own = findings.study, findings.study.report
-    frequencies = views.make(findings, views.standard_frequencies(findings))
+    has_cohorts = any(
+        section.blocks for section in over_cohorts
+    )  # Their own figures replace those of single scenarios.
+    folded = bool(own.table) or has_cohorts
+    frequencies = [] if has_cohorts else views.make(findings, views.standard_frequencies(findings))
     return [
         Section("Aims", _paragraphs(study.aims)),
         *(Section(text.title, _paragraphs(text.body)) for text in own.text),
         Section("Failures", evidence.failure_tables(findings)),
+        *over_cohorts,
         Section("Results", views.make(findings, [*own.table, *own.figure])),
         Section("Claims", evidence.claim_tables(findings)),
         Section("Against other figures", evidence.verdict_tables(findings)),
-        Section("Overview", views.make(findings, views.standard_figures(findings))),
-        Section("All measures", views.make(findings, views.standard_tables(findings)), folded=bool(own.table)),
-        Section("Selection frequencies", frequencies, folded=bool(own.table)),
+        Section("Overview", [] if has_cohorts else views.make(findings, views.standard_figures(findings))),
+        Section("All measures", views.make(findings, views.standard_tables(findings)), folded=folded),
+        Section("Selection frequencies", frequencies, folded=folded),
         Section(
             "Design",
             [

@@ -101,6 +101,17 @@ def log_x(axes: Axes) -> None:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
+def forest(axes: Axes, cells: Any, null: float) -> None:
+    """Each line's `mean`, `low` and `high` under its name, from the top down, beside a line at the `null`."""
+    places = range(len(cells))
+    axes.axvline(null, color=GREY, lw=0.7, zorder=0)
+    axes.hlines(places, cells["low"], cells["high"], BLUE, lw=1)
+    axes.plot(cells["mean"], places, "o", color=BLUE, ms=3)
+    axes.set_yticks(places, cells.index)
+    axes.set_ylim(len(cells) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+
+
 def wrap(name: str, width: int = 36) -> str:
     """A name in lines that fit a panel."""
     return textwrap.fill(name, width)

@@ -51,19 +51,20 @@ def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _S
 
 
 def differences_table(findings: Findings, view: DifferencesTable) -> Table:
-    cells = findings.cells(view, view.metrics, paired_differences(findings.values, view.reference))
+    cells = findings.cells(view, view.metrics, paired_differences(findings.values, view.reference, findings.folds))
     scale = scales(cells)
     lines, titles = _blank_lines(findings, view), _titles(findings, view.metrics, scale)
-    for cell in cells.itertuples():
-        mean, low, high = map(scale[cell.metric].text, (cell.mean, cell.low, cell.high))
-        interval = f" ({low}, {high})" if cell.n > 1 else ""
-        lines[cell.scenario, cell.method, False][titles[cell.metric]] = mean + interval
+    for metric, part in cells.groupby("metric"):
+        for scenario, row, text in zip(part["scenario"], part["method"], scale[metric].intervals(part), strict=True):
+            lines[scenario, row, False][titles[metric]] = text
     caption = view.caption or f"Each method minus {findings.label(view.reference)}."
     note = "Mean paired difference (95% interval), over the replicates in which both methods have a result."
     if cells["scenario"].map(findings.is_repeated).any():
-        note += f" {_REPEATS}"
+        note += " Within a cohort, the interval allows for the overlap of its folds, by Nadeau and Bengio's rule."
     note += _against_what(findings, cells)
-    return Table(view.name, caption, _arrange(findings, lines, list(titles.values()), 0), note, cells)
+    return Table(
+        view.name, caption, _arrange(findings, lines, list(titles.values()), 0), note, cells.drop(columns="freedom")
+    )
 
 
 def _against_what(findings: Findings, cells: pd.DataFrame) -> str:

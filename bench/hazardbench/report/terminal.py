@@ -1,5 +1,6 @@
 """What a run prints at its end."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from io import StringIO
 from pathlib import Path
@@ -12,6 +13,7 @@ from hazardbench.report import views
 from hazardbench.report.evidence import tally
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.formats import Table
+from hazardbench.report.page import Section
 from hazardbench.report.tables import metrics_table
 from hazardbench.study.report_spec import MetricsTable
 
@@ -19,15 +21,16 @@ _LINES, _COLUMNS = 60, 5
 _PLAIN = str.maketrans("\u2212\u2013\u2500\u2003\u2800", "---  ")
 
 
-def terminal_text(findings: Findings, page: Path) -> str:
+def terminal_text(findings: Findings, over_cohorts: Sequence[Section], page: Path) -> str:
     """The main metrics, the study's own first table of means, and whatever needs attention."""
     metrics = views.headline(findings)[:_COLUMNS]
     shown = views.first_scenarios(findings, _LINES)
     caption = f"{findings.study.name}.{views.part(findings, shown)}"
     main = MetricsTable(kind="metrics", name="", caption=caption, scenarios=shown, metrics=metrics)
     own = [view for view in findings.study.report.table if view.kind == "metrics"]
-    lines = []
-    for view in (main, *own[:1]):
+    blocks = [block for section in over_cohorts for block in section.blocks]
+    lines = [_text(block) for block in blocks if isinstance(block, Table) and not block.name.endswith("-each")]
+    for view in [*([] if lines else [main]), *own[:1]]:
         with suppress(NothingToShow):
             lines.append(_text(metrics_table(findings, view, side_by_side=0)))
     for source, cells in findings.verdicts.groupby("source", sort=False):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from hazardbench import metrics, plugins
 from hazardbench.errors import one_line
-from hazardbench.evaluation.pipeline import Fitter, by_row, score
+from hazardbench.evaluation.pipeline import Fitter, by_row, score, score_splits
 from hazardbench.evaluation.stopwatch import Alarm, Stopwatch
 from hazardbench.learners import Learner, demands, method_keys, resolve
 from hazardbench.records import Replicate
 from hazardbench.scenarios import Survey, make_replicate
 from hazardbench.store.database import ERROR, NOT_CONVERGED, OK, Record
 from hazardbench.store.packing import pack, unpack
-from hazardbench.study import Generated, MethodSpec, Scenario
+from hazardbench.study import Generated, MethodSpec, Scenario, Validation
 
 
 @dataclass(frozen=True)
@@ -110,11 +110,13 @@ def scored(job: Job, replicate: Replicate) -> Record:
     """Fits are scored as they are stored, so that it makes no difference when a metric is added."""
     rows, settings = unpack(job.record(OK).fits or b""), job.settings
     is_ours = metrics.METRICS.keys() >= set(settings.metrics)
-    scores = score(replicate if is_ours else replicate.read_only(), rows, settings.metrics, settings.folder)
+    scoring = replicate if is_ours else replicate.read_only(), rows, settings.metrics, settings.folder
+    is_cohort = isinstance(job.scenario, Validation)
+    record = replace(job.record(OK), scores=score(*scoring), splits=score_splits(*scoring) if is_cohort else {})
     if not (stalled := [one for fits in rows.values() for one in fits if not one.converged]):
-        return replace(job.record(OK), scores=scores)
+        return record
     message = f"The fit stopped before it converged. {stalled[0].warning}".strip()
-    return replace(job.record(NOT_CONVERGED, message), scores=scores)
+    return replace(record, status=NOT_CONVERGED, message=message)
 
 
 def _loaded(job: Job, learner: Learner | None) -> dict[str, str]:

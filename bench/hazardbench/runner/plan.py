@@ -28,6 +28,8 @@ _LIBRARIES = ("hazardbench", "numpy", "scipy", "numba", "pandas", "scikit-learn"
 
 def settings_of(study: Study) -> Settings:
     names = tuple(study.metrics or metrics.DEFAULT)
+    if any(isinstance(one, Validation) and one.cohort for one in study.scenarios):
+        names = tuple(dict.fromkeys([*names, *metrics.ACROSS_COHORTS]))
     curves = metrics.need_curves(names, study.folder)
     own = [name for name in names if name not in metrics.METRICS]
     code = [plugins.code_digest(module, study.folder) for module in (metrics.__name__, *own)]

@@ -33,6 +33,7 @@ _TO_FORMAT_2 = """
 BEGIN;
 ALTER TABLE fits ADD COLUMN data TEXT DEFAULT '';
 ALTER TABLE fits ADD COLUMN loaded TEXT DEFAULT '{}';
+ALTER TABLE fits ADD COLUMN splits TEXT DEFAULT '{}';
 PRAGMA user_version = 2;
 COMMIT;
 """
@@ -61,6 +62,8 @@ class Record:
     """The fingerprint of the replicate that was fitted."""
     loaded: dict[str, str] = field(default_factory=dict)
     """The state of each file of users' code that the fit ran."""
+    splits: dict[str, list[dict[str, float]]] = field(default_factory=dict)
+    """For a cohort, each row's metrics in each split alone."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +89,13 @@ class Store:
         self._turn = threading.Lock()
 
     def save(self, record: Record) -> None:
-        row = vars(record) | {"scores": json.dumps(record.scores), "loaded": json.dumps(record.loaded)}
+        row = vars(record) | {name: json.dumps(getattr(record, name)) for name in ("scores", "loaded", "splits")}
         self._one(f"INSERT OR REPLACE INTO fits VALUES ({', '.join(f':{name}' for name in row)})", row)
 
     def load(self, scenario: str, method: str, replicate: int) -> Record:
         query = "SELECT * FROM fits WHERE scenario = ? AND method = ? AND replicate = ?"
         with self._turn:
-            *plain, scores, fits, data, loaded = next(self._connection.execute(query, (scenario, method, replicate)))
+            *plain, scores, fits, data, loaded, _ = next(self._connection.execute(query, (scenario, method, replicate)))
         return Record(*plain, json.loads(scores), fits, data, json.loads(loaded))  # type: ignore[call-arg]
 
     def drop_stale(self, scenario: str, method: str, is_stale: Callable[[dict[str, str]], object]) -> None:
@@ -123,6 +126,10 @@ class Store:
         parts["study"] = Study.model_validate_json(json.dumps(parts["study"]))
         parts["cells"] = list(map(tuple, parts["cells"]))
         return Contents(**parts)
+
+    @property
+    def format(self) -> int:
+        return self._one("PRAGMA user_version", ())
 
     def close(self) -> None:
         with self._turn:  # After Ctrl-C, a worker's thread may be in the middle of a write.

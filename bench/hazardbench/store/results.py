@@ -4,8 +4,9 @@ import json
 import math
 import shlex
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,20 @@ class Results:
             for replicate, blob in _current(store, self.contents, "replicate, fits", source, method):
                 if blob and (fits := unpack(blob).get(suffix)):
                     yield replicate, fits
+
+    def by_split(self, scenarios: Iterable[Scenario]) -> pd.DataFrame:
+        """One column a metric, indexed by scenario, method, replicate and split. Format 1 has none."""
+        values: dict[tuple[str, str, int, int], dict[str, float]] = {}
+        cells = set(self.contents.cells)
+        with open_store(self.directory) as store:
+            for one, method in product(scenarios if store.format > 1 else (), self.contents.method_keys):
+                if (one.name, method) not in cells:
+                    continue
+                for replicate, text in _current(store, self.contents, "replicate, splits", one, method):
+                    for suffix, splits in json.loads(text).items():
+                        values |= {(one.name, row_name(method, suffix), replicate, k): x for k, x in enumerate(splits)}
+        index = pd.MultiIndex.from_tuples(values, names=["scenario", "method", "replicate", "split"])
+        return pd.DataFrame(list(values.values()), index)
 
 
 def read_results(directory: Path | str) -> Results:

@@ -1,6 +1,7 @@
 """Differences between methods on the same replicates, and the claims that they test."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,17 +13,47 @@ from hazardbench.summary.means import CELL, moments
 LEVEL = 0.05
 
 
+@dataclass(frozen=True)
+class Folds:
+    """The splits of cohorts. A cohort's repeats reuse its patients, so their spread is no sampling error."""
+
+    values: pd.DataFrame
+    """As `Results.by_split` gives them."""
+    overlap: Mapping[str, float]
+    """For each scenario whose replicates are repeats: its test rows over its training rows."""
+
+    def correct(self, cells: pd.DataFrame, reference: str | None = None) -> pd.DataFrame:
+        """Means, or differences from `reference`, with the errors of Nadeau and Bengio where folds overlap."""
+        cells = cells.assign(freedom=cells["n"] - 1)
+        if not (repeated := cells.index.isin(list(self.overlap), "scenario")).any():
+            return cells
+        splits = pd.DataFrame(np.nan, cells.index, ["sd", "n"])
+        if not self.values.empty:
+            splits = moments(_minus(self.values, reference) if reference else self.values).reindex(cells.index)
+        overlap = cells.index.get_level_values("scenario").map(self.overlap).astype(float)
+        error = splits["sd"] * np.sqrt(1 / splits["n"] + overlap)
+        return cells.assign(
+            mcse=cells["mcse"].mask(repeated, error), freedom=cells["freedom"].mask(repeated, splits["n"] - 1)
+        )
+
+
+NO_FOLDS = Folds(pd.DataFrame(), {})
+
+
 def half_width(cells: pd.DataFrame, level: float = LEVEL) -> pd.Series:
     """Of each mean's two-sided t interval."""
-    return cells["mcse"] * stats.t.isf(level / 2, cells["n"] - 1)
+    return cells["mcse"] * stats.t.isf(level / 2, cells.get("freedom", cells["n"] - 1))
 
 
-def paired_differences(values: pd.DataFrame, reference: str) -> pd.DataFrame:
-    """Each other row minus `reference`, over the replicates that both have, with 95% intervals."""
+def _minus(values: pd.DataFrame, reference: str) -> pd.DataFrame:
     is_reference = values.index.get_level_values("method") == reference
     others = values[~is_reference]
-    partners = values[is_reference].droplevel("method").reindex(others.index.droplevel("method"))
-    cells = moments(others - partners.to_numpy())
+    return others - values[is_reference].droplevel("method").reindex(others.index.droplevel("method")).to_numpy()
+
+
+def paired_differences(values: pd.DataFrame, reference: str, folds: Folds = NO_FOLDS) -> pd.DataFrame:
+    """Each other row minus `reference`, over the replicates that both have, with 95% intervals."""
+    cells = folds.correct(moments(_minus(values, reference)), reference)
     return cells.assign(low=cells["mean"] - half_width(cells), high=cells["mean"] + half_width(cells))
 
 
@@ -32,6 +63,7 @@ def judge_claim(
     scenarios: Sequence[str],
     sign: Callable[[str], int],
     lost: Mapping[tuple[str, str], int],
+    folds: Folds = NO_FOLDS,
 ) -> pd.DataFrame:
     """One line for each comparison that the claim makes, with its `margin` in the claim's favour and outcome.
 
@@ -41,7 +73,7 @@ def judge_claim(
     """
     values = values[values.index.isin(scenarios, "scenario")].filter(claim.metrics)
     rivals = [*claim.better_than, *claim.no_worse_than]
-    behind = paired_differences(values[values.index.isin([claim.method, *rivals], "method")], claim.method)
+    behind = paired_differences(values[values.index.isin([claim.method, *rivals], "method")], claim.method, folds)
     behind = behind.reset_index()
     signs = np.array([sign(metric) for metric in behind["metric"]])
     margins = claim.margin if isinstance(claim.margin, dict) else dict.fromkeys(claim.metrics, claim.margin)
@@ -49,7 +81,7 @@ def judge_claim(
         claim.no_worse_than
     )
     parts = [behind.assign(against=behind["method"], margin=allowed - signs * behind["mean"])]
-    own = moments(values[values.index.isin([claim.method], "method")]).reset_index()
+    own = folds.correct(moments(values[values.index.isin([claim.method], "method")])).reset_index()
     if claim.at_least is not None:
         parts.append(own.assign(against=f"at least {claim.at_least:g}", margin=own["mean"] - claim.at_least))
     if claim.at_most is not None:
