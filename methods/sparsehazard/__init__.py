@@ -1,10 +1,12 @@
 """Sparse estimators for survival data, in scikit-learn's style."""
 
 from sparsehazard.errors import InputError
+from sparsehazard.estimators.auto.estimator import AutoCox
 from sparsehazard.estimators.bma import CoxBMA
 from sparsehazard.estimators.classical import CoxPH
 from sparsehazard.estimators.grouped import GroupCox, SparseGroupCox
 from sparsehazard.estimators.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
+from sparsehazard.estimators.ridge.estimator import CoxRidge
 from sparsehazard.estimators.spike_slab import GroupSpikeSlabCox
 from sparsehazard.estimators.stability import StabilitySelection
 from sparsehazard.estimators.univariate import UnivariateCox
@@ -16,12 +18,14 @@ from sparsehazard.likelihood.cox import partial_likelihood
 from sparsehazard.tuning.folds import make_folds
 
 __all__ = [
+    "AutoCox",
     "CoxAdaptiveLasso",
     "CoxBMA",
     "CoxElasticNet",
     "CoxLasso",
     "CoxMCP",
     "CoxPH",
+    "CoxRidge",
     "CoxSCAD",
     "GroupCox",
     "GroupSpikeSlabCox",

@@ -21,6 +21,9 @@ TIGHT = {"tol": 1e-7}
 MODELS = {
     "lasso": sh.CoxLasso(**TIGHT),
     "elastic-net": sh.CoxElasticNet(**TIGHT),
+    "elastic-net-0": sh.CoxElasticNet(alpha=0, n_lambdas=15, **TIGHT),
+    "ridge": sh.CoxRidge(),
+    "auto": sh.AutoCox(),
     "adaptive-lasso": sh.CoxAdaptiveLasso(**TIGHT),
     "mcp": sh.CoxMCP(**TIGHT),
     "scad": sh.CoxSCAD(**TIGHT),
@@ -34,7 +37,7 @@ MODELS = {
     "univariate": sh.UnivariateCox(),
     "cox": sh.CoxPH(),
 }
-MONTE_CARLO = {"cox-bma": 0.05}
+MONTE_CARLO = {"cox-bma": 0.05, "auto": 0.05}
 """How far the risks of an estimator that samples may move when its input is rearranged."""
 
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -138,7 +141,8 @@ def test_frames_are_matched_by_name_and_models_survive_pickling(name):
     X, y = simulated(4, p=6)
     frame = pd.DataFrame(X, columns=list("abcdef"))
     model = pickle.loads(pickle.dumps(fit(name, frame, y)))
-    np.testing.assert_allclose(model.predict(frame), (X - X.mean(axis=0)) @ model.coef_, atol=1e-12)
+    values, coef = (model.transform_.transform(frame), model.score_coef_) if name == "auto" else (X, model.coef_)
+    np.testing.assert_allclose(model.predict(frame), (values - values.mean(axis=0)) @ coef, atol=1e-12)
     np.testing.assert_array_equal(model.predict(frame[list("fedcba")].assign(id="x")), model.predict(frame))
     with pytest.raises(sh.InputError, match=r"lacks 1 .*'c'"):
         model.predict(frame.drop(columns="c"))

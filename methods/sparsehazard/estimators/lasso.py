@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from sparsehazard.errors import require
-from sparsehazard.estimators.penalized import PenalizedCox
-from sparsehazard.inputs.checks import check_number, check_vector
+from sparsehazard.estimators.penalized import RULES, PenalizedCox
+from sparsehazard.estimators.ridge.estimator import RidgeProblem
+from sparsehazard.estimators.ridge.path import ridge_path
+from sparsehazard.inputs.checks import check_choice, check_number, check_vector
 from sparsehazard.inputs.columns import in_column_order
 from sparsehazard.inputs.groups import make_layout
 from sparsehazard.inputs.target import Data
@@ -44,9 +46,12 @@ class CoxLasso(PenalizedCox):
     def _form(self) -> Form:
         return Form()
 
-    def _fit(self, data: Data) -> None:
+    def _with_free_columns(self, data: Data) -> Data:
         free = np.flatnonzero(self._factors(data) == 0)
-        super()._fit(replace(data, unpenalized=np.union1d(data.unpenalized, free)))
+        return replace(data, unpenalized=np.union1d(data.unpenalized, free))
+
+    def _fit(self, data: Data) -> None:
+        super()._fit(self._with_free_columns(data))
 
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
         design = self._design(data, likelihood, make_layout(data))
@@ -57,12 +62,45 @@ class CoxLasso(PenalizedCox):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxElasticNet(CoxLasso):
-    """Minimises -pl / n + lambda * sum(penalty_factor * (alpha * |b| + (1 - alpha) * b^2 / 2)), as glmnet does."""
+    """Minimises -pl / n + lambda * sum(penalty_factor * (alpha * |b| + (1 - alpha) * b^2 / 2)), as glmnet does.
+
+    alpha is 0, or from 0.001 to 1. At 0 this is ridge regression tuned by folds, and the whole path is solved.
+    `CoxRidge` tunes it without folds, and far sooner.
+    """
 
     alpha: float = 0.5
 
+    def _default_ratio(self, n: int, p: int) -> float:
+        # A ridge path starts a thousand times as high as the lasso's, and glmnet's often ends before the best lambda.
+        return super()._default_ratio(n, p) * (0.01 if self.alpha == 0 else 1)
+
+    def _fit(self, data: Data) -> None:
+        check_number("alpha", self.alpha, 0, 1)
+        if self.alpha == 0:
+            self._fit_ridge(self._with_free_columns(data))
+        else:
+            super()._fit(data)
+
+    def _fit_ridge(self, data: Data) -> None:
+        check_choice("rule", self.rule, RULES)
+        likelihood = self._likelihood(data)
+        eligible, factors = self._eligible(data, likelihood), self._factors(data)
+
+        def problem_of(fold: int) -> RidgeProblem:
+            in_fold = factors if eligible is None else np.where(eligible[fold], factors, np.inf)
+            return RidgeProblem(data, likelihood, fold, standardize=self.standardize, factors=in_fold)
+
+        path, mean = ridge_path(likelihood, problem_of, self._grid(data), self.tol)
+        self._keep_path(path, mean)
+        self.lambdas_, self.n_iter_ = np.array(path.values), len(path.values)
+        steps = {rule: path.choose(rule) for rule in RULES}
+        self._models = {
+            rule: self._model_at(step, path, data) | {"lambda_": path.values[step]} for rule, step in steps.items()
+        }
+        self._set(self._models[self.rule])
+
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
-        check_number("alpha", self.alpha, 1e-3, 1)
+        check_number("alpha, unless it is 0,", self.alpha, 1e-3, 1)
         design, _, factors = super()._penalty(data, likelihood)
         return design, Form(ridge=1 / self.alpha - 1), factors._replace(single=self.alpha * factors.single)
 

@@ -1,0 +1,1 @@
+"""`AutoCox`: a dense background and a few large effects, in one model."""

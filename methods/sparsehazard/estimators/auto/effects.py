@@ -1,0 +1,103 @@
+"""The large effects: which columns are candidates, their prior, and their posterior given the background."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from sparsehazard.estimators.auto.chain import SPARE, Prior, Tally, bayes_factors, sample
+from sparsehazard.estimators.ridge.posterior import Posterior
+from sparsehazard.kernels.arrays import Floats, Indices, Mask
+
+NO_EFFECTS = 0.75
+"""The prior probability that the signal is all background."""
+
+LEVELS = np.array([0, 1 / 64, 1 / 16, 1 / 4, 1])
+"""The odds of an effect that a group may add to its members'. Powers of two add up without rounding."""
+
+_NEW_CANDIDATES, _MOST_CANDIDATES = 100, 1000
+_STAYS = 0.02  # a candidate this probable is one in the next round too
+_N_RATES, _N_SIZES, _N_DRAWS = 24, 12, 16
+
+
+class LargeEffects:
+    """Effects on the normal scores of the columns that are `eligible`. Arrays follow the rows of the posterior's Z.
+
+    `read` gives the centred normal scores of some of those rows, and `groups` has a row of 0 and 1 for each group.
+    """
+
+    def __init__(
+        self, posterior: Posterior, eligible: Mask, read: Callable[[Indices], Floats], groups: sparse.csr_array
+    ) -> None:
+        self.posterior, self.eligible, self.read = posterior, eligible, read
+        self._count = max(int(eligible.sum()), 1)
+        sizes = groups @ eligible.astype(np.float64)
+        self._groups = groups[(sizes > 1) & (sizes <= self._count / 2)]  # any other says no more than the rate does
+        self.coef, self.probability, self._state, self._added = np.zeros((4, eligible.size))
+        self.risk = np.zeros(posterior.eta.size)
+        self.residuals: Floats | None = None
+        """Draws of what the effects' uncertainty adds to the background's gradient."""
+        self._information = np.maximum(posterior.column_information(), 0)
+        self._rng = np.random.default_rng(0)
+
+        # Effects of under 2.5 standard errors cannot be told from the background, and are left to it.
+        smallest = 2.5 / np.sqrt(posterior.likelihood.sets.event_weight[0].sum())
+        self._sizes = np.geomspace(smallest, smallest + 1.5, _N_SIZES)
+        rates = np.geomspace(0.03, 2 * self._count, _N_RATES)
+        mass = rates / (1 + rates) ** 3
+        self._base_odds = np.r_[3e-4, rates] / self._count  # the first is next to none, yet lets the chain leave it
+        self._log_prior = np.log(np.r_[NO_EFFECTS, (1 - NO_EFFECTS) * mass / mass.sum()])
+
+    def update(self, sweeps: int, damping: float) -> None:
+        """Sample under the quadratic form of pl at the posterior's mode, whose offset must hold `risk`."""
+        if not self.eligible.any():
+            return
+        gradient = self.posterior.gradient
+        score = self.posterior.Z @ gradient + self._information * self.coef
+        chosen = self._candidates(score)
+        others = np.setdiff1d(np.flatnonzero(self.eligible), chosen, assume_unique=True)
+        factors = bayes_factors(score[others], self._information[others], self._sizes)
+        prior = self._prior(chosen, others, factors)
+
+        scores, state = self.read(chosen), self._state[chosen]
+        left = self.posterior.unexplained(scores)
+        tally = self._sample(left @ scores.T, scores @ gradient + left @ self.risk, prior, state, sweeps)
+
+        self._state[others], self._state[chosen] = 0.0, state
+        self.coef[others], self.coef[chosen] = 0.0, tally.mean + damping * (self.coef[chosen] - tally.mean)
+        self.risk, self.residuals = self.coef[chosen] @ scores, (tally.draws - tally.mean) @ left
+        self._added = tally.level @ self._groups
+        odds = (tally.visits.sum(axis=1) @ self._base_odds + self._added[others]) * (tally.visits.sum(axis=0) @ factors)
+        self.probability[others], self.probability[chosen] = odds / (1 + odds), np.minimum(tally.probability, 1)
+
+    def _candidates(self, score: Floats) -> Indices:
+        """The probable columns and the best of the rest, in an order that does not depend on X's."""
+        odds = (self.probability.sum() + 1) / self._count + self._added
+        promise = score**2 / (2 * self._information + 1e-12) + np.log(odds)
+        stays = np.where(self.probability > _STAYS, self.probability, 0)
+        order = np.lexsort((-promise, -stays, ~self.eligible))
+        return order[: min(np.count_nonzero(stays) + _NEW_CANDIDATES, _MOST_CANDIDATES, self._count)]
+
+    def _prior(self, chosen: Indices, others: Indices, factors: Floats) -> Prior:
+        """The `others` are not sampled, but their Bayes `factors` still bear on the rate, the size and the groups."""
+        # Correlated columns would count one piece of evidence many times, so none may count in favour of effects.
+        factors = np.minimum(factors, 1).astype(np.float32)
+        log_weight = np.array([np.log1p(factors * np.float32(odds)).sum(axis=1) for odds in self._base_odds])
+        log_weight = log_weight + (self._log_prior - self._count * np.log1p(self._base_odds))[:, None]
+
+        evidence = -np.outer(self.eligible, np.log1p(LEVELS))
+        evidence[others] += np.log1p(np.outer(factors[0], LEVELS))
+        group_weight = np.exp(self._groups @ evidence)
+        group_weight[:, 1:] /= 2 * (LEVELS.size - 1) * max(len(group_weight), 1)  # half a group is expected to add
+        members = self._groups[:, chosen]
+        bounds, places = members.indptr.astype(np.intp), members.indices.astype(np.intp)
+        return Prior(self._base_odds, self._sizes, log_weight, LEVELS, group_weight, bounds, places)
+
+    def _sample(self, gram: Floats, score: Floats, prior: Prior, state: Floats, sweeps: int) -> Tally:
+        m, n_groups = score.size, len(prior.group_weight)
+        gram[np.diag_indices(m)] = np.maximum(np.diag(gram), 0)
+        shapes = (m, m, prior.log_weight.shape, n_groups, (_N_DRAWS, m))
+        tally = Tally(*map(np.zeros, shapes))
+        uniform, normal = self._rng.random((sweeps, m + n_groups + SPARE)), self._rng.standard_normal((sweeps, m))
+        sample(gram, score, prior, state, tally, uniform, normal)
+        return tally

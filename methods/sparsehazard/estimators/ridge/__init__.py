@@ -1,0 +1,1 @@
+"""Cox models with normal priors: ridge regression, and the background of `AutoCox`."""
