@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached, and the elementary functions that they can vectorise."""
+"""How kernels are compiled, and the elementary functions that they can vectorise."""
 
 import hashlib
 import inspect
@@ -14,9 +14,11 @@ import platformdirs
 from numba.core import event
 from numba.extending import is_jitted
 
+from sparsehazard.kernels.cache import keep_compiled
+
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without inlining, a fresh kernel and a cached one would call differently vectorised copies of their callees,
 # and the first run of an installation would differ from later ones in its last digits.
 _OPTIONS["forceinline"] = True
@@ -32,15 +34,14 @@ def _digest(module_name: str) -> str:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    # numba's own key ignores the files of a kernel's callees, and would run stale code after an update.
-    # The user's cache folder also serves a read-only installation, and all workers.
-    configured = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    root = Path(configured or platformdirs.user_cache_dir("sparsehazard"))
-    numba.config.CACHE_DIR = str(root / _digest(function.__module__))  # type: ignore[attr-defined]
-    try:
-        return numba.njit(**_OPTIONS | options)(function)
-    finally:
-        numba.config.CACHE_DIR = configured  # type: ignore[attr-defined]
+    dispatcher = numba.njit(**_OPTIONS | options)(function)
+    if is_jitted(dispatcher):  # It is not under NUMBA_DISABLE_JIT.
+        # numba's own key ignores the files of a kernel's callees, and would run stale code after an update.
+        source = _digest(function.__module__)
+        # The user's cache folder also serves a read-only installation, and all workers.
+        root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("sparsehazard"))  # type: ignore[attr-defined]
+        keep_compiled(dispatcher, root / source, source + _digest(__name__))
+    return dispatcher
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -51,6 +52,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 def leaf(function: Callable[..., Any]) -> Any:
     """Compile a function that allocates nothing. Its array views are free, since no reference is counted."""
     return _compile(function, fastmath=_REORDER, _nrt=False)
+
+
+def as_written(function: Callable[..., Any]) -> Any:
+    """Compile a function that rounds alike on every processor: no operation is reordered or fused."""
+    return _compile(function)
 
 
 def _exact(function: Callable[..., Any]) -> Any:
