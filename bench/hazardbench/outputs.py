@@ -1,6 +1,10 @@
-"""Writing results without harm: no foreign file is overwritten, and users' text stays text."""
+"""Writing results without harm: no foreign file is overwritten, none is left half written, and text stays text."""
 
 import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -20,9 +24,31 @@ class OutputFolder:
         lines = manifest.read_text(encoding="utf-8").splitlines() if manifest.is_file() else []
         self._ours = set(lines)
         self._claimed: set[str] = set()
+        self._drafts: dict[str, Path] | None = None
+        self._removed: set[str] = set()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """What is written and removed inside takes effect at the end, and not at all after an error.
+
+        A transaction inside another is part of it.
+        """
+        if self._drafts is not None:
+            yield
+            return
+        self._drafts = drafts = {}
+        try:
+            yield
+            self._commit(drafts)
+        except OSError as error:
+            raise UserError(f"Cannot write into {self.root}: {error.strerror or error}.") from error
+        finally:
+            self._drafts, self._removed = None, set()
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
 
     def claim(self, name: str) -> Path:
-        """Return the path of `name`, such as "tables/a.csv", ready for writing.
+        """Return the path of `name`, such as "tables/a.csv", ready for writing. In a transaction it is a draft's.
 
         Claim a command's files before its long work, so that a refusal costs nothing.
         """
@@ -33,28 +59,52 @@ class OutputFolder:
             path.parent.mkdir(parents=True, exist_ok=True)
             if name not in self._ours:
                 with (self.root / _MANIFEST).open("a", encoding="utf-8") as manifest:
-                    manifest.write(name + "\n")
+                    manifest.write(f"\n{name}\n")  # A full disk may have cut the last line short.
         except OSError as error:
             raise UserError(f"Cannot write into {path.parent}: {error.strerror}.") from error
         self._ours.add(name)
         self._claimed.add(name)
-        return path
+        self._removed.discard(name)
+        return path if self._drafts is None else self._drafts.setdefault(name, _draft_of(path))
 
     def write_text(self, name: str, text: str) -> None:
-        self.claim(name).write_text(text, encoding="utf-8")
+        with self.transaction():
+            self.claim(name).write_text(text, encoding="utf-8")
 
     def write_csv(self, name: str, frame: pd.DataFrame) -> None:
-        spreadsheet_safe(frame).to_csv(self.claim(name), index=False, lineterminator="\n")
+        with self.transaction():
+            spreadsheet_safe(frame).to_csv(self.claim(name), index=False, lineterminator="\n")
+
+    def remove(self, name: str) -> None:
+        """Delete a file, if it was written here."""
+        with self.transaction():
+            self._removed |= {name} & self._ours
 
     def remove_stale(self, subfolder: str) -> None:
         """Delete what an earlier run wrote into `subfolder` and this one has not claimed."""
         present = {f"{subfolder}/{path.name}" for path in (self.root / subfolder).glob("*")}
-        stale = (present & self._ours) - self._claimed
-        for name in stale:
-            (self.root / name).unlink()
-        if stale:
-            self._ours -= stale
-            (self.root / _MANIFEST).write_text("\n".join(sorted(self._ours)) + "\n", encoding="utf-8")
+        with self.transaction():
+            for name in present - self._claimed:
+                self.remove(name)
+
+    def _commit(self, drafts: dict[str, Path]) -> None:
+        """All that needs room comes before the first file is replaced."""
+        if self._removed:
+            drafts[_MANIFEST] = _draft_of(self.root / _MANIFEST)
+            drafts[_MANIFEST].write_text("\n".join(sorted(self._ours - self._removed)) + "\n", encoding="utf-8")
+        for name in self._removed:
+            (self.root / name).unlink(missing_ok=True)
+        for name, draft in drafts.items():
+            if name not in self._removed and draft.exists():
+                with suppress(OSError):  # A file that its owner made private stays so.
+                    shutil.copymode(self.root / name, draft)
+                draft.replace(self.root / name)
+        self._ours -= self._removed
+
+
+def _draft_of(path: Path) -> Path:
+    """It lies beside the file, so that a rename replaces that, and has its suffix, which tells a writer the format."""
+    return path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
 
 
 def safe_name(text: str) -> str:

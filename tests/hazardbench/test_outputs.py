@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from hazardbench.report import style
 from hazardbench.report.formats import to_latex, to_markdown
 from hazardbench.report.numbers import Scale
 from hazardbench.report.page import Figure, Section, Table, write_page
+from small_studies import room_for
 
 NAMES = ["<script>", "=1+1", "50%_a&b", "../x", "[a]|b", r"$\frac{$ #~^", "'quoted", "τ ≤ 基因 þ", "NA"]
 TABLE = Table("../x", " ".join(NAMES), pd.DataFrame({"=name": NAMES, "value": -1.5}), note=" ".join(NAMES))
@@ -32,6 +34,50 @@ def test_a_table_that_is_no_longer_made_goes_and_foreign_files_stay(tmp_path):
     (tmp_path / "tables" / "x.md").touch()
     with pytest.raises(UserError):
         write_page(OutputFolder(tmp_path), "", [Section("", [TABLE])])
+
+
+def files_in(folder):
+    found = (path for path in folder.rglob("*") if path.is_file() and path.name != ".hazardbench-files")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX limits")
+def test_a_full_disk_leaves_all_the_earlier_files_whole(tmp_path):
+    def write(model, blocks):
+        folder = OutputFolder(tmp_path)
+        with folder.transaction():
+            folder.write_text("model.json", model)
+            folder.remove("old.csv")
+            write_page(folder, "", [Section("", blocks)])
+
+    with style.paper_style():
+        figure = Figure("curve", "", style.panels()[0])
+    write("first", [TABLE, figure])
+    OutputFolder(tmp_path).write_text("old.csv", "old")
+    (tmp_path / "model.json").chmod(0o600)
+    before = files_in(tmp_path)
+
+    with pytest.raises(UserError, match="Cannot write into"), room_for(2000):
+        OutputFolder(tmp_path).write_text("model.json", "long" * 1000)
+    with pytest.raises(UserError, match="Cannot write into"), room_for(2000):
+        write("second", [figure])
+    assert files_in(tmp_path) == before
+
+    write("second", [figure])
+    assert set(files_in(tmp_path)) == {"model.json", "report.html", "figures/curve.png", "figures/curve.pdf"}
+    assert (tmp_path / "model.json").read_text() == "second"
+    assert (tmp_path / "model.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_only_our_own_files_are_removed(tmp_path):
+    (tmp_path / "theirs.txt").write_text("precious")
+    folder = OutputFolder(tmp_path)
+    with folder.transaction():
+        folder.claim("unwritten.txt")
+        folder.write_text("ours.txt", "short-lived")
+        folder.remove("ours.txt")
+        folder.remove("theirs.txt")
+    assert files_in(tmp_path) == {"theirs.txt": b"precious"}
 
 
 def test_names_stay_text_in_a_spreadsheet_and_come_back(tmp_path):

@@ -1,9 +1,12 @@
 """Small study files, and the command line, for the tests of the engine."""
 
 import sys
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 from hazardbench.store import read_results
 from hazardbench.study import load_study
@@ -37,6 +40,32 @@ def untimed(directory):
     table = read_results(directory).table
     table = table[table["metric"] != "seconds"].reset_index(drop=True)
     return table.astype(dict.fromkeys(["scenario", "method", "metric", "status"], str))
+
+
+@contextmanager
+def room_for(size):
+    """No file can grow past `size` bytes, as if the disk were full."""
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def has_ended(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def assert_same_results(one, other):
