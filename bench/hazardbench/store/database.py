@@ -5,18 +5,22 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
 from hazardbench.errors import UserError
+from hazardbench.store import filesystem
 from hazardbench.study import Study
 
 FILE = "results.sqlite"
 FORMAT = 2
 _APPLICATION = int.from_bytes(b"hzrd")
+_LEASE = 20.0
+"""Where the system has no locks, the seconds after which a lock that is no longer renewed is taken over."""
+_PAGE = 200
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION};
@@ -66,6 +70,10 @@ class Record:
     """For a cohort, each row's metrics in each split alone."""
 
 
+_AS_JSON = ("scores", "loaded", "splits")
+_INSERT = f"INSERT OR REPLACE INTO fits VALUES ({', '.join(f':{column.name}' for column in fields(Record))})"
+
+
 @dataclass(frozen=True)
 class Contents:
     """What the last run asked for, and so which stored rows are current. The others are kept for later."""
@@ -88,9 +96,11 @@ class Store:
         self._connection = connection
         self._turn = threading.Lock()
 
-    def save(self, record: Record) -> None:
-        row = vars(record) | {name: json.dumps(getattr(record, name)) for name in ("scores", "loaded", "splits")}
-        self._one(f"INSERT OR REPLACE INTO fits VALUES ({', '.join(f':{name}' for name in row)})", row)
+    def save(self, *records: Record) -> None:
+        rows = [vars(one) | {name: json.dumps(getattr(one, name)) for name in _AS_JSON} for one in records]
+        with self._turn, self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            self._connection.executemany(_INSERT, rows)
 
     def load(self, scenario: str, method: str, replicate: int) -> Record:
         query = "SELECT * FROM fits WHERE scenario = ? AND method = ? AND replicate = ?"
@@ -106,9 +116,12 @@ class Store:
                 self._one(f"DELETE {where} AND loaded = ?", (scenario, method, loaded))
 
     def rows(self, columns: str, scenario: str, method: str, replicates: int) -> Iterator[Any]:
-        where = "scenario = ? AND method = ? AND replicate <= ?"
+        """They are read a page at a time, since without a write-ahead log a reader keeps the writer out."""
+        where = "scenario = ? AND method = ? AND replicate > ? AND replicate <= ?"
         query = f"SELECT {columns} FROM fits WHERE {where} ORDER BY replicate"
-        return self._connection.execute(query, (scenario, method, replicates))
+        for start in range(0, replicates, _PAGE):
+            page = start, min(start + _PAGE, replicates)
+            yield from self._connection.execute(query, (scenario, method, *page)).fetchall()
 
     def set_contents(self, contents: Contents) -> None:
         study = contents.study.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -131,6 +144,11 @@ class Store:
     def format(self) -> int:
         return self._one("PRAGMA user_version", ())
 
+    def drop_log(self) -> None:
+        """Without its write-ahead log the file opens from a read-only folder, and over a network."""
+        with self._turn, suppress(sqlite3.OperationalError):  # A reader, or a full disk, may prevent it.
+            self._connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+
     def close(self) -> None:
         with self._turn:  # After Ctrl-C, a worker's thread may be in the middle of a write.
             self._connection.close()
@@ -151,19 +169,28 @@ def _from_format_1(study: dict[str, Any]) -> None:
 
 @contextmanager
 def locked(directory: Path) -> Iterator[None]:
-    """Keep other runs out of a folder. The system lifts the lock however its process ends."""
+    """Keep other runs out of a folder. The lock is lifted however its process ends."""
     directory.mkdir(parents=True, exist_ok=True)
+    lock = _lock(directory, "")
     try:
-        held = FileLock(directory.resolve() / ".hazardbench-lock", timeout=0, is_singleton=True).acquire()
+        held = lock.acquire(timeout=1.5 * _LEASE if isinstance(lock, SoftFileLease) else 0)
     except Timeout:
         raise UserError(f"Another run is writing into {directory}. Wait for it, or use another folder.") from None
     with held:
         yield
 
 
-def report_lock(directory: Path) -> FileLock:
+def report_lock(directory: Path) -> BaseFileLock:
     """Reports of one folder take turns, and a run keeps none of them out."""
-    return FileLock(_existing(directory).with_name(".hazardbench-lock-report"))
+    return _lock(_existing(directory).parent, "-report")
+
+
+def _lock(directory: Path, purpose: str) -> BaseFileLock:
+    directory = directory.resolve()
+    if filesystem.has_locks(directory):
+        return FileLock(directory / f".hazardbench-lock{purpose}", is_singleton=True)
+    # filelock's own fallback would honour for ever the lock of a run that died on another machine.
+    return SoftFileLease(directory / f".hazardbench-lease{purpose}", lease_duration=_LEASE, is_singleton=True)
 
 
 def _existing(directory: Path) -> Path:
@@ -176,20 +203,34 @@ def _existing(directory: Path) -> Path:
 def open_store(directory: Path, write: bool = False) -> Iterator[Store]:
     path = directory / FILE if write else _existing(directory)
     try:
-        link = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=30)
+        link = _connect(path, write)
         with closing(Store(link)) as store:
             _check_format(link, path, write)
-            if write:
+            if write and filesystem.is_local(directory) and filesystem.has_locks(directory):
                 link.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-            yield store
-            if write:
-                with suppress(sqlite3.OperationalError):  # Without its log it opens from a read-only folder.
-                    link.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+            elif write:  # The log's index is shared memory, which SQLite does not support on a network.
+                link.executescript("PRAGMA journal_mode = DELETE")
+            try:
+                yield store
+            finally:
+                if write:
+                    store.drop_log()
     except sqlite3.OperationalError as error:
         advice = " Finished fits are kept. Free some space if the disk is full, and run again." * write
         raise UserError(f"Cannot use {path}: {error}.{advice}") from error
     except sqlite3.DatabaseError as error:
         raise UserError(f"Cannot use {path}: {error}. Move it, or use another folder.") from error
+
+
+def _connect(path: Path, write: bool) -> sqlite3.Connection:
+    address = str(path.absolute())
+    if not filesystem.has_locks(path.parent):
+        # SQLite then locks by making a folder, which a killed run leaves behind. A writer has the run's lock.
+        address = f"{path.absolute().as_uri()}?vfs=unix-dotfile"
+        if write:
+            with suppress(FileNotFoundError):
+                Path(f"{path}.lock").rmdir()
+    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False, timeout=30)
 
 
 def _check_format(link: sqlite3.Connection, path: Path, write: bool) -> None:
