@@ -1,13 +1,14 @@
+import os
 import random
 import shlex
 import signal
 import sqlite3
 import subprocess
 import sys
-import threading
 import time
 import tracemalloc
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 
 import numba
 import psutil
@@ -19,14 +20,23 @@ from hazardbench.evaluation.stopwatch import Stopwatch
 from hazardbench.runner import run_study
 from hazardbench.scenarios import make_replicate
 from hazardbench.store import locked, read_results
-from small_studies import HAZARDBENCH, SCENARIO, assert_same_results, methods, untimed, write_study
+from small_studies import (
+    HAZARDBENCH,
+    SCENARIO,
+    assert_same_results,
+    has_ended,
+    methods,
+    untimed,
+    wait_until,
+    write_study,
+)
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
 PLUG_INS = """
 import os, pathlib, subprocess, sys, time
 import numpy as np
-import threadpoolctl
+import psutil, threadpoolctl
 
 HERE = pathlib.Path(__file__).parent
 
@@ -44,9 +54,21 @@ def failing(X, how, on):
     threads = max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
     return {"coef": X[0], "converged": how != "stall" or X[0, 0] != on, "extras": {"threads": threads}}
 
+def owner():
+    return psutil.Process().parent().parent()  # The parent is the sandbox's keeper.
+
+def deadly(X, on, spare):
+    if X[0, 0] == on and owner().pid != spare:
+        owner().kill()
+        time.sleep(600)
+    return {"coef": X[0]}
+
 def noisy(X):
     with (HERE / "calls").open("a") as calls:
         calls.write(".")
+    (HERE / f"ran-for-{owner().pid}").touch()
+    while (HERE / "hold").exists() and len(list(HERE.glob("ran-for-*"))) < 2:
+        time.sleep(0.01)
     time.sleep(0.01)
     return {"coef": np.random.normal(size=X.shape[1])}
 
@@ -77,19 +99,6 @@ def stored(out):
     ):
         return link.execute("SELECT count(*) FROM fits").fetchone()[0]
     return 0
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def has_ended(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def test_each_kind_of_failure_costs_one_fit_and_can_be_replayed(folder, monkeypatch, capsys):
@@ -159,7 +168,7 @@ def test_a_run_that_is_killed_or_interrupted_resumes_to_the_same_results(folder,
             wait_until(lambda goal=goal: stored(folder) >= goal)
             with pytest.raises(UserError, match="Another run"), locked(folder):
                 pass
-            workers = psutil.Process(run.pid).children()
+            workers = psutil.Process(run.pid).children(recursive=True)
             time.sleep(rng.uniform(0, 0.02))
             run.send_signal(how)
             said = run.stderr.read()
@@ -189,22 +198,66 @@ def test_a_full_disk_ends_the_run_with_a_message_and_keeps_its_fits(folder, undi
     assert len(kept) and kept.equals(untimed(undisturbed)[: len(kept)])
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_results(folder, undisturbed):
-    distributed = pytest.importorskip("distributed")
+@posix
+def test_sigterm_ends_a_method_that_holds_the_interpreters_lock(folder):
+    text = "replicates = 1\n" + SCENARIO + methods("plug_ins:failing")
+    first = make_replicate(write_study(folder, text).scenarios[0], 1, 1).X[0, 0]
+    write_study(folder, text + f'params = {{ on = {first}, how = "hang" }}')
+    with subprocess.Popen([*HAZARDBENCH, "run", folder / "study.toml", "--out", folder, "--jobs", "2"]) as run:
+        wait_until((folder / "child").exists)
+        family = psutil.Process(run.pid).children(recursive=True)
+        run.terminate()
+    assert run.returncode == 143 and len(family) >= 3 and all(has_ended(one.pid) for one in family)
+    assert stored(folder) == 0 and not list(folder.glob("*-wal"))
+
+
+@contextmanager
+def cluster_of_one(deaths_allowed):
+    distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        victim = psutil.Process(cluster.workers[0].pid)
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": deaths_allowed}),
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+    ):
+        yield cluster
 
-        def kill():
-            wait_until(lambda: stored(folder) >= 10)
-            victim.kill()
 
-        killer = threading.Thread(target=kill)
-        killer.start()
-        run_study(write_study(folder, STUDY), folder, cluster=cluster.scheduler_address)
-        assert has_ended(victim.pid)
-        killer.join()
+@posix
+def test_a_cluster_that_grows_from_one_worker_and_loses_it_gives_the_same_results(folder, undisturbed):
+    def owners():
+        return {int(file.name.removeprefix("ran-for-")) for file in folder.glob("ran-for-*")}
+
+    (folder / "hold").touch()  # The first worker cannot finish the study before the second has had work.
+    with cluster_of_one(deaths_allowed=3) as cluster, ThreadPoolExecutor(1) as background:
+        first = cluster.workers[0].pid
+        run = background.submit(run_study, write_study(folder, STUDY), folder, cluster=cluster.scheduler_address)
+        try:
+            wait_until(owners)
+            assert owners() == {first}
+            cluster.scale(2)
+            wait_until(lambda: len(owners()) == 2)
+        finally:
+            (folder / "hold").unlink()
+        assert owners() == {first, cluster.workers[1].pid}
+        family = psutil.Process(first).children(recursive=True)
+        psutil.Process(first).kill()
+        assert run.result() == 240
+        wait_until(lambda: all(has_ended(one.pid) for one in family))
+    assert os.getpid() not in owners()
     assert_same_results(folder, undisturbed)
+
+
+@posix
+def test_a_job_that_keeps_killing_its_dask_worker_is_the_only_crash(folder):
+    text = "replicates = 2\n" + SCENARIO + methods("plug_ins:deadly")
+    first = make_replicate(write_study(folder, text).scenarios[0], 1, 1).X[0, 0]
+    study = write_study(folder, text + f"params = {{ on = {first}, spare = {os.getpid()} }}")
+    with cluster_of_one(deaths_allowed=0) as cluster:  # So Dask at once blames the job that waits behind it too.
+        assert run_study(study, folder, cluster=cluster.scheduler_address) == 2
+        assert run_study(study, folder, cluster=cluster.scheduler_address) == 0
+    results = read_results(folder)
+    assert [(one.replicate, one.status) for one in results.failures] == [(1, "crashed")]
+    assert [number for number, _ in results.fits("s", "deadly")] == [2]
 
 
 def test_code_that_cannot_be_loaded_stops_the_run_and_records_no_failure(folder):

@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -70,20 +71,20 @@ class Program(plugins.Scope):
 
     @contextmanager
     def _run(self, values: dict[str, Any] | None, params: dict[str, Any]) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="hazardbench-") as name, tempfile.TemporaryFile() as printed:
+        with tempfile.TemporaryDirectory(prefix="hazardbench-") as name:
             folder = Path(name)
             (source := folder / f"source{self.file.suffix}").write_bytes(self._text)
             if values is not None:
                 _write(folder / "in", values)
                 _write(folder / "params", params)
             command = [*self._interpreter(), source, self.function, folder]
-            status = subprocess.call(command, cwd=self.file.parent, stdout=subprocess.DEVNULL, stderr=printed)
+            status, said = _call(command, self.file.parent)
+            # On a full disk R only warns, and cuts its answer short. This write raises the true cause.
+            (folder / "room").write_bytes(bytes(2**16))
             self._note_loaded(_lines(folder / "loaded.txt"))
             if error := _lines(folder / "error.txt"):
                 raise UserError(f"{self.file.name}: {' '.join(error).strip()}")
             if status:
-                printed.seek(max(printed.tell() - 500, 0))
-                said = " ".join(printed.read().decode(errors="replace").split())
                 raise RuntimeError(f"{self.file.name} ended with status {status}: {said}")
             yield folder
 
@@ -101,6 +102,28 @@ class Program(plugins.Scope):
                 raise plugins.CodeChanged(f"{name} was changed during the run. Run again: finished fits are kept.")
 
 
+def _call(command: list[str | Path], folder: Path) -> tuple[int, str]:
+    """A program's exit status and its last words on standard error. The rest takes neither memory nor disk."""
+    process: Any = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    tail = b""
+
+    def listen() -> None:
+        nonlocal tail
+        with process.stderr:
+            while chunk := process.stderr.read1():
+                tail = (tail + chunk)[-500:]
+
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
+    try:
+        status = process.wait()
+    finally:
+        process.kill()
+    if status:
+        listener.join(timeout=2)  # A process that it left behind may keep the pipe open.
+    return status, " ".join(tail.decode(errors="replace").split())
+
+
 def _lines(file: Path) -> list[str]:
     return file.read_text("utf-8", errors="replace").splitlines() if file.is_file() else []
 
@@ -116,7 +139,8 @@ def _write(folder: Path, values: dict[str, Any]) -> None:
         if array.dtype.kind == "U":
             (folder / f"{name}.txt").write_text("".join(f"{line}\n" for line in array.flat), encoding="utf-8")
         else:
-            array.astype(float, copy=False).tofile(folder / f"{name}.{'flag' if array.dtype == bool else 'f8'}")
+            file = folder / f"{name}.{'flag' if array.dtype == bool else 'f8'}"
+            file.write_bytes(np.ascontiguousarray(array, float).data)  # `tofile` would hide that a disk is full.
 
 
 def _read(folder: Path) -> dict[str, Any]:

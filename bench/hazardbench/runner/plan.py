@@ -144,9 +144,9 @@ def code_for(pending: list[Backlog], surveys: dict[str, Survey], settings: Setti
 
 
 def _need(settings: Settings, retry: bool, status: str, limit: float, curves: bool, key: str, fitted: bool) -> int:
-    again = retry and status not in (OK, NOT_CONVERGED)
+    again = (retry and status not in (OK, NOT_CONVERGED)) or (status == TIMEOUT and limit < settings.time_limit)
     if not fitted:
-        return TO_FIT if again or (status == TIMEOUT and limit < settings.time_limit) else DONE
+        return TO_FIT if again else DONE
     if again or key != settings.metrics_key:
         return TO_FIT if not curves and settings.curves else TO_SCORE
     return DONE
