@@ -43,9 +43,11 @@ def test_from_init_to_a_report(tmp_path, monkeypatch, capsys):
 
 def test_every_kind_of_plug_in(tmp_path):
     (tmp_path / "more.py").write_text("\n".join(blocks("own-method.md", "python")))
+    (tmp_path / "my_metrics.py").write_text(blocks("metrics.md", "python")[0])
     (tmp_path / "mine.R").write_text(blocks("own-method.md", "r")[0])
     has_r = bool(shutil.which("Rscript"))
     tables = [text for text in blocks("own-method.md", "toml") if has_r or "mine.R" not in text]
+    tables.append(blocks("metrics.md", "toml")[0].replace('"tpr"', '"c_index", "mse"'))
     study = write_study(tmp_path, "".join(sorted(tables, reverse=True)), "replicates=1")
     run_study(study, tmp_path, jobs=1)
     results = read_results(tmp_path)
@@ -53,12 +55,21 @@ def test_every_kind_of_plug_in(tmp_path):
     values = results.table.pivot(index="method", columns="metric", values="value")
     assert set(values.index) == {"SurvivalTree", "relaxed.lasso", "relaxed.refit", *["elastic"] * has_r}
     assert values["c_index"].min() > 0.55
-    assert values["more:worst_error"]["relaxed.refit"] < values["more:worst_error"]["relaxed.lasso"]
+    assert values["mse"]["relaxed.refit"] < values["mse"]["relaxed.lasso"]
+    assert values["my_metrics:wrong_signs"]["relaxed.refit"] == 0
 
 
 def test_the_study_files_of_the_docs_are_valid(tmp_path):
-    studies = [write_study(tmp_path, text) for text in blocks("study-files.md", "toml")]
-    assert [len(study.scenarios) for study in studies] == [4, 1]
+    (tmp_path / "suite" / "luad_a").mkdir(parents=True)
+    (tmp_path / "suite" / "luad_a" / "features.csv").touch()
+    texts = [*blocks("study-files.md", "toml"), *blocks("cohorts.md", "toml")]
+    assert [len(write_study(tmp_path, text).scenarios) for text in texts] == [4, 1, 2]
+
+
+def test_the_comparison_from_python():
+    namespace = {}
+    exec(blocks("from-python.md", "python")[0], namespace)
+    assert namespace["means"]["c_index"]["lasso"] > namespace["means"]["c_index"]["clinical"] + 0.05
 
 
 def test_simulate_exports_a_replicate_and_overwrites_no_foreign_file(tmp_path, monkeypatch):
