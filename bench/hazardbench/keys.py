@@ -25,4 +25,5 @@ def any_kind_of(base: type[Spec]) -> Any:
     kinds = base.__subclasses__()
     for kind in kinds:
         kinds += kind.__subclasses__()
+    kinds = [kind for kind in kinds if "kind" in kind.model_fields]
     return Annotated[Union[*kinds], Field(discriminator="kind")]

@@ -1,7 +1,7 @@
 """The records that flow from scenarios through learners to metrics."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -140,6 +140,27 @@ def data_digest(data: Dataset, *arrays: Any) -> str:
             hashed.update(str(np.shape(array)).encode())
             hashed.update(np.ascontiguousarray(array).data)
     return hashed.hexdigest()[:20]
+
+
+def stack(targets: Sequence[Target]) -> Target:
+    """Targets one below the other. No patient of one is a patient of another."""
+    if len(targets) == 1:
+        return targets[0]
+
+    def joined(parts: list[Any]) -> Any:
+        return None if parts[0] is None else np.concatenate(parts)
+
+    entries = [np.full(len(one), -1.0) if one.entry is None else one.entry for one in targets]
+    patients = [None if one.patient is None else np.char.add(f"{k} ", one.patient) for k, one in enumerate(targets)]
+    return Target(
+        **{
+            name: joined([getattr(one, name) for one in targets])
+            for name in ("event", "time", "weight", "strata", "offset")
+        },
+        entry=joined(entries) if any(one.entry is not None for one in targets) else None,
+        patient=joined(patients),
+        sampled=any(one.sampled for one in targets),
+    )
 
 
 def row_name(method: str, suffix: str) -> str:

@@ -15,7 +15,7 @@ from hazardbench.cohort.features import as_floats
 from hazardbench.cohort.names import match_features
 from hazardbench.cohort.notes import some
 from hazardbench.errors import UserError
-from hazardbench.records import Dataset, Floats
+from hazardbench.records import Dataset, Floats, stack
 from sparsehazard import Target
 from sparsehazard.likelihood.baseline import NO_STRATUM
 
@@ -65,13 +65,4 @@ def _stacked(targets: Sequence[Target]) -> Target:
     """The first cohort's strata keep their names, so that its baselines serve new patients."""
     strata = [np.full(len(one), NO_STRATUM) if one.strata is None else one.strata for one in targets]
     strata[1:] = [np.char.add(f"(cohort {number}) ", labels) for number, labels in enumerate(strata[1:], 2)]
-    entries = [np.full(len(one), -1.0) if one.entry is None else one.entry for one in targets]
-    return Target(
-        event=np.concatenate([one.event for one in targets]),
-        time=np.concatenate([one.time for one in targets]),
-        weight=np.concatenate([one.weight for one in targets]),
-        strata=np.concatenate(strata),
-        entry=np.concatenate(entries) if any(one.entry is not None for one in targets) else None,
-        offset=np.concatenate([one.offset for one in targets]),
-        sampled=any(one.sampled for one in targets),
-    )
+    return stack([replace(one, strata=labels) for one, labels in zip(targets, strata, strict=True)])

@@ -29,7 +29,7 @@ Row = Callable[[Any], Any] | None
 _OPTIONS = {"sample_weight": "weights", "strata": "strata", "entry": "entry times", "offset": "an offset"}
 _REPEATED_SCREEN = "eligible"
 _FOR_ALL = ("cv", "folds", "groups", "blocks", "unpenalized", "random_state", "eligible", "n_candidates")
-_FOR_FUNCTIONS = ("X", "y", "time", "event", "target", "X_test", "times", "truth", "weight", *_OPTIONS)
+_FOR_FUNCTIONS = ("X", "y", "time", "event", "target", "X_test", "times", "truth", "support", "weight", *_OPTIONS)
 _shown: set[tuple[str, int]] = set()
 
 
@@ -122,7 +122,7 @@ class Learner:
         target = task.target
         rows = {"X": task.X, "y": target.y, "time": target.time, "event": target.event, "target": target}
         options = target.options | {"weight": target.options.get("sample_weight")}
-        others = {"X_test": task.X_test, "times": task.times, "truth": task.truth}
+        others = {"X_test": task.X_test, "times": task.times, "truth": task.truth, "support": task.support}
         return self._call(_for_all(task) | rows | options | others)
 
     def _call(self, offered: Mapping[str, Any]) -> Any:

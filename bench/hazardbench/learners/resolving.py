@@ -9,9 +9,9 @@ from operator import methodcaller
 from pathlib import Path
 
 from hazardbench import plugins
+from hazardbench.bridge import PROGRAMS, Program, is_r
 from hazardbench.errors import UserError, unknown
 from hazardbench.learners import adapters
-from hazardbench.learners.bridge import PROGRAMS, Program
 from hazardbench.learners.builtins import BUILTINS, Builtin
 from hazardbench.study import MethodSpec
 
@@ -77,6 +77,6 @@ def _code(spec: MethodSpec, folder: Path) -> str:
 def _program(spec: MethodSpec, folder: Path) -> Program | None:
     target = describe(spec).target
     file, _, function = target.rpartition(":") if ":" in target else (target, "", "")
-    if function and not file.lower().endswith(".r"):
+    if function and not is_r(target):
         return None
     return Program((PROGRAMS if spec.use in BUILTINS else folder).absolute() / file, function, folder)

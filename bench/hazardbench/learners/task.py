@@ -57,6 +57,11 @@ class Task:
         return np.r_[self.data.truth.coef[self.columns], np.full(len(self.covariates.names), np.nan)]
 
     @property
+    def support(self) -> Indices | None:
+        """The positions of the features that have an effect."""
+        return None if self.data.truth is None else np.flatnonzero(self.data.truth.support[self.columns])
+
+    @property
     def times(self) -> Floats | None:
         """Where survival curves are wanted."""
         return np.unique(np.quantile(self.target.time, np.linspace(0.05, 0.95, _CURVE_POINTS))) if self.curves else None

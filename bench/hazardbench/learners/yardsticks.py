@@ -10,8 +10,8 @@ from sparsehazard import Target
 from sparsehazard.estimators.classical import CoxPH
 
 
-def oracle(X: Floats, target: Target, truth: Floats, unpenalized: Indices | None = None) -> dict[str, Any]:
-    return _cox(X, target, np.union1d(np.flatnonzero(truth), () if unpenalized is None else unpenalized))
+def oracle(X: Floats, target: Target, support: Indices, unpenalized: Indices | None = None) -> dict[str, Any]:
+    return _cox(X, target, np.union1d(support, () if unpenalized is None else unpenalized))
 
 
 def true_model(X: Floats, target: Target, truth: Floats) -> dict[str, Any]:

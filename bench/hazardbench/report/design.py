@@ -22,6 +22,8 @@ _TITLES = {"n": "n", "p": "p", "n_test": "Test rows"}
 def words(value: object) -> str:
     """A study file's value in running text. Of a path only the file's name is told."""
     match value:
+        case {"kind": "own", "use": use, **rest}:
+            return " ".join([use, words(rest.get("params", {}))]).strip()
         case {"kind": kind, **rest}:
             return f"{kind} ({words(rest)})" if rest else str(kind)
         case dict():
@@ -81,8 +83,8 @@ def effects_table(findings: Findings, view: EffectsTable) -> Table:
         first = findings.first_replicate(name)
         if first.truth is None:
             continue
-        columns = np.flatnonzero(first.truth)
-        groups = {group: own for group, own in (first.groups or {}).items() if first.truth[own].any()}
+        columns = np.flatnonzero(findings.truth(name, 1).support)
+        groups = {group: own for group, own in (first.groups or {}).items() if np.isin(own, columns).any()}
         lines.append(
             {
                 "Scenario": findings.label(name),

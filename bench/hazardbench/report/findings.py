@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hazardbench.metrics import METRICS, Metric, describe
-from hazardbench.records import Fit, Floats, Replicate
+from hazardbench.records import Fit, Floats, Replicate, Truth
 from hazardbench.scenarios import make_replicate
 from hazardbench.scenarios.simulated import describe_columns
 from hazardbench.store import Results
@@ -130,16 +130,24 @@ class Findings:
     def first_replicate(self, scenario: str) -> Replicate:
         return make_replicate(self.scenarios[scenario], self.study.seed, 1, self.study.folder)
 
-    def truth(self, scenario: str, replicate: int) -> Floats:
-        """A replicate's true effects. A simulation's are drawn without its matrix, which costs far more."""
+    def truth(self, scenario: str, replicate: int) -> Truth:
+        """Plain effects are drawn without their matrix, which costs far more."""
         spec, seed = self.scenarios[scenario], self.study.seed
-        if isinstance(spec, Simulation) and spec.has_nominal_truth:
+        if (
+            isinstance(spec, Simulation)
+            and spec.has_nominal_truth
+            and not (spec.effects.c_index or spec.effects.formula)
+        ):
             p, _, groups = describe_columns(spec)
-            return spec.effects.draw(p, groups, Streams.of(spec, seed, replicate))
-        truth = make_replicate(spec, seed, replicate, self.study.folder).truth
-        if truth is None:
-            raise NothingToShow(f"{scenario} has no true effects")
-        return truth
+            return Truth(*spec.effects.draw(spec.width(p), groups, Streams.of(spec, seed, replicate)))
+        if truth := make_replicate(spec, seed, replicate, self.study.folder).data.truth:
+            return truth
+        raise NothingToShow(f"{scenario} has no true effects")
+
+    def true_coef(self, scenario: str, replicate: int) -> Floats:
+        if (coef := self.truth(scenario, replicate).coef) is None:
+            raise NothingToShow(f"{scenario} has no true coefficients")
+        return coef
 
     def fits(self, scenario: str, row: str) -> Iterator[Fit]:
         return (fit for _, fits in self.results.fits(scenario, row) for fit in fits)

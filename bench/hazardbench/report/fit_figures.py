@@ -23,7 +23,7 @@ def coefficients(findings: Findings, view: CoefficientsFigure) -> Figure:
     if not stacks:
         raise NothingToShow("its methods give no coefficients")
     replicates = findings.values.loc[scenario].index.unique("replicate")
-    truth = np.mean([findings.truth(scenario, int(number)) for number in replicates], axis=0)
+    truth = np.mean([findings.true_coef(scenario, int(number)) for number in replicates], axis=0)
     figure, axes = style.panels(len(stacks), columns=2, height=1.55, sharex=True, sharey=True)
     for ax, (row, stack) in zip(axes, stacks.items(), strict=True):
         _estimates(ax, np.array(stack), truth, view.intervals)
@@ -54,7 +54,7 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     def pairs(scenario: str, row: str) -> Iterator[tuple[Floats, Floats]]:
         for number, fits in findings.results.fits(scenario, row):
             if fits[0].inclusion is not None:
-                yield fits[0].inclusion, findings.truth(scenario, number)
+                yield fits[0].inclusion, findings.truth(scenario, number).support
 
     chosen = findings.chosen(view)
     bins = {(name, row): calibration(pairs(name, row)) for name, rows in chosen.items() for row in rows}

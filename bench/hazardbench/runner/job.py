@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from hazardbench import metrics, plugins
+from hazardbench import bridge, metrics, plugins
 from hazardbench.errors import UserError, one_line
 from hazardbench.evaluation.pipeline import Fitter, by_row, score, score_splits
 from hazardbench.evaluation.stopwatch import Alarm, Stopwatch
@@ -16,7 +16,7 @@ from hazardbench.runner.sandbox import Line
 from hazardbench.scenarios import Survey, make_replicate
 from hazardbench.store.database import ERROR, NOT_CONVERGED, OK, Record
 from hazardbench.store.packing import pack, unpack
-from hazardbench.study import Generated, MethodSpec, Scenario, Validation
+from hazardbench.study import MethodSpec, Scenario, Validation
 
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ESTALE, errno.ENFILE)
 
@@ -87,7 +87,7 @@ _drawn: dict[tuple[str, int], tuple[Replicate, Fitter]] = {}
 
 def load(code: Code, line: Line) -> None:
     for reference in code.plug_ins:
-        plugins.load(reference, code.folder)
+        bridge.load(reference, code.folder)
     _learners.update({key: resolve(spec, code.folder) for key, spec in code.methods.items()})
     found = method_keys(list(code.methods.values()), code.folder)
     if changed := [spec.name for key, spec in code.methods.items() if found[spec.name] != key]:
@@ -97,7 +97,7 @@ def load(code: Code, line: Line) -> None:
         )
 
 
-def try_generator(scenario: Generated, found: Survey, settings: Settings, line: Line) -> Survey:
+def try_generator(scenario: Scenario, found: Survey, settings: Settings, line: Line) -> Survey:
     """What a generator's first replicate adds to its survey. Its key then covers the files that it reads."""
     with Stopwatch(line.alarm, settings.time_limit):
         first = make_replicate(scenario, settings.seed, 1, settings.folder)
@@ -113,7 +113,7 @@ def work(job: Job, line: Line) -> Record:
     settings = job.settings
     try:
         line.note(Stage.drawing(job))
-        with Stopwatch(line.alarm, settings.time_limit) if isinstance(job.scenario, Generated) else nullcontext():
+        with Stopwatch(line.alarm, settings.time_limit) if job.scenario.plug_ins else nullcontext():
             replicate, fitter = _draw(job)
         if not (job.stored and job.stored.data == replicate.fingerprint):  # A fit is scored on its own data alone.
             job = replace(job, stored=None)
@@ -167,8 +167,8 @@ def _machine_fault(error: BaseException) -> OSError | None:
 
 def _loaded(job: Job, learner: Learner | None) -> dict[str, str]:
     loaded = dict(learner.scope.loaded if learner and learner.scope else {})
-    if isinstance(job.scenario, Generated):
-        loaded |= plugins.scope(job.scenario.generator, job.settings.folder).loaded
+    for reference in job.scenario.plug_ins:
+        loaded |= bridge.load(reference, job.settings.folder)[1].loaded
     return loaded
 
 

@@ -20,7 +20,7 @@ from hazardbench.runner.job import Code, Job, Settings, try_generator
 from hazardbench.runner.supervisor import Supervisor
 from hazardbench.scenarios import Survey, survey
 from hazardbench.store.database import NOT_CONVERGED, OK, TIMEOUT, Contents, Store
-from hazardbench.study import Generated, MethodSpec, Scenario, Study, Validation
+from hazardbench.study import MethodSpec, Scenario, Study, Validation
 
 DONE, TO_SCORE, TO_FIT = range(3)
 _LIBRARIES = ("hazardbench", "numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-survival")
@@ -41,7 +41,7 @@ def surveys_of(study: Study, settings: Settings) -> dict[str, Survey]:
     """A generator is tried in a sandbox. If it fails there, its jobs will record that."""
     surveys = {scenario.name: survey(scenario, study.seed, study.folder) for scenario in study.scenarios}
     with closing(Supervisor(Code(study.folder, {}, ()))) as supervisor:
-        for scenario in (one for one in study.scenarios if isinstance(one, Generated)):
+        for scenario in (one for one in study.scenarios if one.plug_ins):
             with suppress(Exception):
                 found = supervisor.sandbox().call(try_generator, scenario, surveys[scenario.name], settings)
                 surveys[scenario.name] = found
@@ -138,7 +138,7 @@ def code_for(pending: list[Backlog], surveys: dict[str, Survey], settings: Setti
                 resolve(methods[key], settings.folder, demanded)
         except UserError as error:
             raise UserError(f"scenario {scenario!r}: {error}") from error
-    generators = [one.scenario.generator for one in pending if isinstance(one.scenario, Generated)]
+    generators = [reference for one in pending for reference in one.scenario.plug_ins]
     own_metrics = [name for name in settings.metrics if name not in metrics.METRICS]
     return Code(settings.folder, methods, (*own_metrics, *generators))
 

@@ -6,16 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from hazardbench import plugins
+from hazardbench import bridge, plugins
 from hazardbench.cohort import CohortSpec, read_dataset
 from hazardbench.cohort.pooling import pool
 from hazardbench.errors import UserError
 from hazardbench.learners import demands
 from hazardbench.records import Dataset, Replicate, data_digest
-from hazardbench.scenarios.simulated import describe_columns, generate, simulate
+from hazardbench.scenarios.generated import generate
+from hazardbench.scenarios.simulated import describe_columns, simulate
+from hazardbench.simulate.censoring import draw_target
 from hazardbench.streams import Streams, content
 from hazardbench.study import Generated, Scenario, Simulation, Validation
 from hazardbench.study.limits import check_matrix
+from sparsehazard import Target
 
 _KEPT_BYTES = 2**26
 _read: dict[tuple[object, ...], Dataset] = {}
@@ -79,6 +82,8 @@ def survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
 
 def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
     said = plugins.digest(Streams.of(scenario, seed, 0).scenario, seed, content(scenario), _own_code())
+    if scenario.plug_ins:
+        said = plugins.digest(said, *(bridge.code_digest(one, folder) for one in scenario.plug_ins))
     if isinstance(scenario, Validation):
         first = make_replicate(scenario, seed, 1)
         data, notes = first.data, () if scenario.train else first.data.notes
@@ -87,17 +92,22 @@ def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
     rows = scenario.n + scenario.n_test
     if isinstance(scenario, Generated):
         check_matrix(rows, 1)
-        return Survey(plugins.digest(said, plugins.code_digest(scenario.generator, folder)), rows, columns=1)
-    check_matrix(rows, scenario.p or 1)
+        return Survey(said, rows, columns=1)
+    check_matrix(rows, scenario.width(scenario.p or 1))
     p, _, groups = describe_columns(scenario)
     scenario.covariates.check(p)
-    scenario.effects.draw(p, groups, Streams.of(scenario, seed, 1))
+    found, streams = Survey(said, rows, scenario.width(p)), Streams.of(scenario, seed, 1)
     if matrix := scenario.covariates.real_matrix():
-        drawn = simulate(scenario, Streams.of(scenario, seed, 1))
-        return Survey(plugins.digest(said, data_digest(drawn, matrix.X)), rows, p, notes=matrix.notes)
-    return Survey(said, rows, p)
+        real = Dataset(matrix.X, Target.of(np.ones(1, dtype=bool), np.ones(1)), groups=groups)
+        found = replace(found, key=plugins.digest(said, data_digest(real, matrix.X)), notes=matrix.notes)
+    if scenario.plug_ins:
+        return found
+    # Drawing the times shows a design that cannot be drawn, and what a method must take. It needs no features.
+    scenario.effects.draw(scenario.width(p), groups, streams)
+    target = draw_target(np.zeros(rows), scenario.times, scenario.censoring, streams)
+    return replace(found, demands=frozenset(target.options))
 
 
 @lru_cache(maxsize=1)
 def _own_code() -> str:
-    return plugins.digest(*(plugins.code_digest(one.__module__, Path()) for one in (simulate, pool)))
+    return plugins.digest(*(plugins.code_digest(one.__module__, Path()) for one in (simulate, generate, pool)))

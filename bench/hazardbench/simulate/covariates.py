@@ -14,6 +14,7 @@ from hazardbench.files import Matrix
 from hazardbench.keys import File, Spec
 from hazardbench.records import Floats, Indices
 from hazardbench.simulate.groups import Layout
+from hazardbench.simulate.own import Own
 from hazardbench.streams import Streams
 
 MAX_FACTORISED_GROUPS = 2000
@@ -67,6 +68,20 @@ class Exchangeable(CovariateDesign):
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         normals = rng.standard_normal((n, p + 1))
         return np.sqrt(1 - self.rho) * normals[:, 1:] + np.sqrt(self.rho) * normals[:, :1]
+
+
+class Latent(CovariateDesign):
+    """A few latent `factors` explain the `share` of each column's variance. Their loadings are drawn once."""
+
+    kind: Literal["latent"]
+    factors: int = Field(ge=1, le=1000)
+    share: float = Field(default=0.5, ge=0, lt=1)
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        loadings = streams.shared.rng("loadings").standard_normal((p, self.factors))
+        loadings *= np.sqrt(self.share) / np.linalg.norm(loadings, axis=1, keepdims=True)
+        normals = rng.standard_normal((n, self.factors + p))
+        return normals[:, : self.factors] @ loadings.T + np.sqrt(1 - self.share) * normals[:, self.factors :]
 
 
 class Grouped(CovariateDesign, Layout):
@@ -144,6 +159,13 @@ class Plasmode(CovariateDesign):
 
     def real_matrix(self) -> Matrix:
         return _read(self, self.path.exists() and self.path.stat().st_mtime_ns)
+
+
+class OwnCovariates(Own, CovariateDesign):
+    """`function(n, p, rng)` gives the matrix."""
+
+    def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
+        return np.ascontiguousarray(self.call((n, p), rng, n=n, p=p))
 
 
 @lru_cache(maxsize=1)

@@ -1,66 +1,108 @@
 """True effects."""
 
-from typing import Self
+from typing import Literal, Self
 
+import numexpr
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from hazardbench.errors import UserError
 from hazardbench.keys import Spec
-from hazardbench.records import Floats, Groups, Indices
+from hazardbench.records import Floats, Groups, Indices, Masks
+from hazardbench.simulate.own import Own
 from hazardbench.streams import Streams
 
 
 class Effects(Spec):
-    """Log hazard ratios: given `values`, or `count` random ones, normal with `sd` or plus or minus `size`."""
+    """Log hazard ratios: given `values`, or `count` random ones. A `formula` adds terms of any form."""
 
     values: list[float] | None = None
     count: int | None = Field(default=None, ge=0)
     sd: PositiveFloat | None = None
     size: PositiveFloat | None = None
+    range: list[float] | None = Field(default=None, min_length=2, max_length=2)
+    signs: Literal["random", "given"] = "random"
+    """Of those drawn by `size` or `range`."""
     at: list[PositiveInt] | None = None
     """Columns, counted from 1."""
     clusters: PositiveInt | None = None
     """Spread the effects evenly over this many groups."""
+    background: PositiveFloat | None = None
+    """The standard deviation of small effects in all other columns, which do not count as true selections."""
+    formula: str | None = None
+    """In x1, x2, ... and the clinical covariates' names."""
+    c_index: float | None = Field(default=None, gt=0.5, lt=1)
+    """Scale all effects so that the true risks have this concordance."""
     redraw: bool = False
 
     @property
     def number(self) -> int:
         return self.count or len(self.values or [])
 
+    @property
+    def formula_names(self) -> set[str]:
+        return set(numexpr.NumExpr(self.formula).input_names) if self.formula else set()
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.values is None) == (self.count is None):
+        given = [self.values, self.count].count(None)
+        if given == 0 or (given == 2 and not (self.formula or self.background)):
             raise ValueError("give either values or count (values = [] is the global null)")
-        if self.count and (self.sd is None) == (self.size is None):
-            raise ValueError("count needs either sd or size")
-        if self.values is not None and (self.sd or self.size):
-            raise ValueError("sd and size go with count, not with values")
+        laws = sum(law is not None for law in (self.sd, self.size, self.range))
+        if self.count and laws != 1:
+            raise ValueError("count needs either sd or size, or a range")
+        if self.count is None and laws:
+            raise ValueError("sd, size and range go with count, not with values")
         if self.at is not None:
             if not len(self.at) == len(set(self.at)) == self.number:
                 raise ValueError(f"at needs {self.number} different columns, one for each effect")
             if self.clusters or (self.redraw and self.values is not None):
                 raise ValueError("at fixes the columns, so it cannot go with clusters or redraw")
+        try:
+            self.formula_names  # noqa: B018
+        except Exception as error:
+            raise ValueError(f"cannot read the formula {self.formula!r}: {error}") from None
         return self
 
-    def draw(self, p: int, groups: Groups | None, streams: Streams) -> Floats:
-        rng = (streams if self.redraw else streams.shared).rng("effects")
+    def draw(self, p: int, groups: Groups | None, streams: Streams) -> tuple[Masks, Floats]:
+        """The true selections and the linear effects, before any scaling."""
+        streams = streams if self.redraw else streams.shared
+        rng = streams.rng("effects")
         if self.at is not None:
             columns = np.array(self.at, dtype=np.intp) - 1
         elif self.clusters:
             columns = _clustered(self.number, self.clusters, groups or {}, rng)
         else:
             columns = rng.choice(p, self.number, replace=False)
-        if streams.varied:  # The sizes then stay the same where other columns are drawn.
-            rng = (streams if self.redraw else streams.shared).rng("sizes")
-        truth = np.zeros(p)
+        coef = np.zeros(p)
+        # In a grid, the sizes stay the same where other columns are drawn.
+        coef[columns] = self._sizes(streams.rng("sizes") if streams.varied else rng)
+        support = coef != 0
+        if self.background:
+            coef = np.where(support, coef, streams.rng("background").normal(0, self.background, p))
+        return support, coef
+
+    def _sizes(self, rng: np.random.Generator) -> Floats:
         if self.sd:
-            truth[columns] = rng.normal(0, self.sd, self.number)
-        elif self.size:
-            truth[columns] = rng.choice([-self.size, self.size], self.number)
-        else:
-            truth[columns] = self.values or []
-        return truth
+            return rng.normal(0, self.sd, self.number)
+        if self.count is None:
+            return np.array(self.values or [])
+        signs = rng.choice([-1, 1], self.number) if self.signs == "random" else np.ones(self.number)
+        return signs * (rng.uniform(min(self.range), max(self.range), self.number) if self.range else self.size or 0)
+
+
+class OwnEffects(Own, Effects):
+    """`function(p, rng)` gives each column's log hazard ratio."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if said := self.model_fields_set - {"kind", "use", "params", "folder", "formula", "c_index", "redraw"}:
+            raise ValueError(f"{min(said)} cannot go with a function of your own")
+        return self
+
+    def draw(self, p: int, groups: Groups | None, streams: Streams) -> tuple[Masks, Floats]:
+        coef = self.call((p,), (streams if self.redraw else streams.shared).rng("effects"), p=p)
+        return coef != 0, coef
 
 
 def _clustered(number: int, clusters: int, groups: Groups, rng: np.random.Generator) -> Indices:

@@ -52,7 +52,7 @@ def apply_setting(raw: Table, setting: str) -> None:
 
 
 def expand(entries: list[Table], noun: str) -> list[Table]:
-    """Replace each entry that has `vary` by one for every combination."""
+    """Replace each entry that has `vary` by one for every combination. Keys that are joined by commas vary together."""
     expanded: list[Table] = []
     for entry in entries:
         name, vary = entry["name"], entry.pop("vary", {})
@@ -63,7 +63,14 @@ def expand(entries: list[Table], noun: str) -> list[Table]:
         if total > MAX_ENTRIES:
             raise UserError(f"{noun} {name!r}: vary makes {total:,} {noun}s; the limit is {MAX_ENTRIES:,}")
         for values in itertools.product(*grid.values()):
-            varied = dict(zip(grid, values, strict=True))
+            varied: Table = {}
+            for keys, value in zip(grid, values, strict=True):
+                paired = [key.strip() for key in keys.split(",")]
+                if len(paired) > 1 and not (isinstance(value, list) and len(value) == len(paired)):
+                    raise UserError(
+                        f"{noun} {name!r}: vary {keys!r} takes lists of {len(paired)} values, not {value!r}"
+                    )
+                varied |= dict(zip(paired, value if len(paired) > 1 else [value], strict=True))
             new = copy.deepcopy(entry) | {"family": name, "varied": varied}
             for key, value in varied.items():
                 _assign(new, f"params.{key.removeprefix('params.')}" if noun == "method" else key, value)

@@ -1,5 +1,6 @@
 """A resolved study: every `vary` is expanded and every path absolute."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,15 +10,22 @@ from pydantic import BeforeValidator, Discriminator, Field, JsonValue, PositiveF
 from hazardbench.cohort import CohortSpec
 from hazardbench.keys import File, Spec, any_kind_of
 from hazardbench.resampling import CrossValidation, Resampling, Tuning
+from hazardbench.simulate.censoring import Censoring, Uncensored
+from hazardbench.simulate.columns import Clinical, Shift
 from hazardbench.simulate.covariates import CovariateDesign, Independent, Plasmode
-from hazardbench.simulate.effects import Effects
+from hazardbench.simulate.effects import Effects, OwnEffects
 from hazardbench.simulate.groups import Labels
-from hazardbench.simulate.outcomes import Censoring, Exponential, Times, Uncensored
+from hazardbench.simulate.own import Own
+from hazardbench.simulate.times import Exponential, Times
 from hazardbench.study.report_spec import ReportSpec
 
 AnyCovariates: Any = any_kind_of(CovariateDesign)
 AnyTimes: Any = any_kind_of(Times)
 AnyCensoring: Any = any_kind_of(Censoring)
+AnyEffects: Any = Annotated[
+    Annotated[Effects, Tag("Effects")] | Annotated[OwnEffects, Tag("own")],
+    Discriminator(lambda table: "own" if "use" in (table if isinstance(table, dict) else dir(table)) else "Effects"),
+]
 AnyResampling: Any = Annotated[
     any_kind_of(Resampling), BeforeValidator(lambda value: {"kind": value} if isinstance(value, str) else value)
 ]
@@ -43,6 +51,11 @@ class _Scenario(Entry, Tuning):
     share_draws: bool = True
     """Whether the cells that `vary` makes share each draw that it does not touch."""
 
+    @property
+    def plug_ins(self) -> list[str]:
+        """The users' functions that draw its data."""
+        return []
+
 
 class Simulation(_Scenario):
     """Simulated outcomes, on simulated covariates or on rows of a real matrix."""
@@ -52,16 +65,29 @@ class Simulation(_Scenario):
     p: PositiveInt | None = None
     covariates: AnyCovariates = Independent(kind="independent")
     groups: Labels = Labels()
-    effects: Effects
+    clinical: list[Clinical] = Field(default_factory=list)
+    missing: float = Field(default=0.0, ge=0, le=0.9)
+    """The share of the features' values that are missing, completely at random."""
+    shift: Shift | None = None
+    effects: AnyEffects
     times: AnyTimes = Exponential(kind="exponential")
     censoring: AnyCensoring = Uncensored(kind="none")
+    test_censoring: AnyCensoring | None = None
     truth: Literal["cox-limit", "nominal"] = "cox-limit"
     """What errors are measured against where hazards are not proportional."""
 
     @property
     def has_nominal_truth(self) -> bool:
-        """Whether the true coefficients are the effects as they are drawn."""
+        """Whether the true coefficients are the effects of the linear predictor."""
         return self.times.proportional or self.truth == "nominal"
+
+    @property
+    def plug_ins(self) -> list[str]:
+        return [part.use for _, part in self if isinstance(part, Own)]
+
+    def width(self, p: int) -> int:
+        """The number of features, with those that are products."""
+        return p * (1 + sum(one.interacts for one in self.clinical))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -70,19 +96,26 @@ class Simulation(_Scenario):
                 raise ValueError("p, the number of columns, is missing")
             if self.groups.path:
                 raise ValueError('groups.path needs named columns: covariates of kind "file"')
+        if len({one.name for one in self.clinical}) < len(self.clinical):
+            raise ValueError("two clinical covariates have one name")
+        if (frailty := self.times.frailty) and self.n % frailty.size:
+            raise ValueError("n must be a multiple of the frailty's size, so that no cluster has test rows too")
         if self.p is not None:
             self.check_columns(self.p)
         return self
 
     def check_columns(self, p: int) -> None:
-        for key, last in {
-            "effects": self.effects.number,
-            "effects.at": max(self.effects.at or [0]),
-            "covariates.ranges": max(last for _, last in self.covariates.layout().ranges or [[0, 0]]),
-            "groups.ranges": max(last for _, last in self.groups.ranges or [[0, 0]]),
+        for key, (last, most) in {
+            "effects": (self.effects.number, self.width(p)),
+            "effects.at": (max(self.effects.at or [0]), self.width(p)),
+            "covariates.ranges": (max(last for _, last in self.covariates.layout().ranges or [[0, 0]]), p),
+            "groups.ranges": (max(last for _, last in self.groups.ranges or [[0, 0]]), p),
         }.items():
-            if last > p:
-                raise ValueError(f"{key} needs {last} columns, but there are {p}")
+            if last > most:
+                raise ValueError(f"{key} needs {last} columns, but there are {most}")
+        for name in sorted(self.effects.formula_names - {one.name for one in self.clinical}):
+            if not (re.fullmatch(r"x[1-9]\d*", name) and int(name[1:]) <= p):
+                raise ValueError(f"the formula has {name!r}, which is no clinical covariate and none of x1 to x{p}")
 
 
 class Generated(_Scenario):
@@ -92,6 +125,10 @@ class Generated(_Scenario):
     params: dict[str, JsonValue] = Field(default_factory=dict)
     n: int = Field(ge=4)
     n_test: int = Field(default=100, ge=2)
+
+    @property
+    def plug_ins(self) -> list[str]:
+        return [self.generator]
 
 
 class Validation(_Scenario):

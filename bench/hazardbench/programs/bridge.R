@@ -27,7 +27,7 @@ local({
 
   fit <- function(method) {
     offered <- read_folder("in")
-    offered$X <- matrix(offered[["X"]], nrow = length(offered$time), byrow = TRUE)
+    if ("X" %in% names(offered)) offered$X <- matrix(offered[["X"]], nrow = length(offered$time), byrow = TRUE)
     for (name in intersect(c("X_test", "eligible"), names(offered))) {
       offered[[name]] <- matrix(offered[[name]], ncol = ncol(offered$X), byrow = TRUE)
     }
@@ -39,6 +39,7 @@ local({
     set.seed(offered$random_state)
     used <- system.time(rows <- do.call(arguments[2], given, envir = globalenv()))
 
+    if (is.numeric(rows) && !"X" %in% names(offered)) rows <- list(numbers = rows)  # a component of a scenario
     if (!is.list(rows) || is.null(names(rows))) stop("the function must return a named list, such as list(coef = ...)")
     if (!all(vapply(rows, is.list, TRUE))) rows <- setNames(list(rows), "")
     for (number in seq_along(rows)) {

@@ -1,4 +1,4 @@
-"""Methods that run as a program of their own: R functions, and glmstar, whose licence asks for it.
+"""Functions that run as a program of their own: R functions, and glmstar, whose licence asks for it.
 
 Values cross as files, one each, so that no user's text is ever parsed as code. The program is given a folder. It
 reads `in/NAME.KIND` and `params/NAME.KIND`. The kinds are `f8` (doubles, a matrix by rows), `flag` (doubles that stand
@@ -15,7 +15,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Any
@@ -100,6 +100,28 @@ class Program(plugins.Scope):
             name = plugins.relative(self.file.parent / file, self.folder)
             if self.loaded.setdefault(name, state) != state:
                 raise plugins.CodeChanged(f"{name} was changed during the run. Run again: finished fits are kept.")
+
+
+def is_r(reference: str) -> bool:
+    return reference.rpartition(":")[0].lower().endswith(".r")
+
+
+@cache
+def load(reference: str, folder: Path) -> tuple[Any, plugins.Scope]:
+    """A user's function in Python or R that draws data, and its scope."""
+    if not is_r(reference):
+        return plugins.load(reference, folder), plugins.scope(reference, folder)
+    file, _, function = reference.rpartition(":")
+    program = Program(folder.absolute() / file, function, folder)
+    return program, program
+
+
+def code_digest(reference: str, folder: Path) -> str:
+    return (
+        plugins.state(reference.rpartition(":")[0], folder)
+        if is_r(reference)
+        else plugins.code_digest(reference, folder)
+    )
 
 
 def _call(command: list[str | Path], folder: Path) -> tuple[int, str]:
