@@ -5,7 +5,7 @@ import pytest
 
 from cox_cases import simulated
 from sparsehazard import CoxLasso
-from sparsehazard.preprocessing import MISSING_GENOTYPE, Winsorizer
+from sparsehazard.preprocessing import MISSING_GENOTYPE, QuantileScores, Winsorizer
 
 RNG = np.random.default_rng(0)
 SHAPE = (400, 50)
@@ -43,3 +43,21 @@ def test_after_the_winsorizer_one_value_does_not_decide_the_lasso():
     assert CoxLasso().fit(X, y).cvpl_ < clean.cvpl_ - 20
     model = CoxLasso().fit(Winsorizer().fit_transform(X), y)
     assert model.coef_[0] > 0.5 * clean.coef_[0]
+
+
+def test_quantile_scores_follow_ranks_or_normal_scores_and_are_bounded():
+    normal = RNG.normal(size=(5000, 1))
+    step = QuantileScores().fit(np.exp(normal))
+    ranks = normal.argsort(axis=0).argsort(axis=0) / 5000
+    np.testing.assert_allclose(step.transform(np.exp(normal)), (ranks - 0.5) * np.sqrt(12), atol=0.1)
+    step.normality_[:] = 1
+    np.testing.assert_allclose(step.transform(np.exp([[-1], [0], [1.5]]))[:, 0], [-1, 0, 1.5], atol=0.1)
+    np.testing.assert_allclose(step.transform([[-1e20], [1e20], [np.nan]])[:, 0], [-2.5, 2.5, np.nan])
+
+
+def test_quantile_scores_keep_a_single_mutation_and_flatten_a_constant():
+    X = np.c_[np.arange(500) == 3, np.full(500, 0.1), np.full(500, np.nan)]
+    scores = QuantileScores().fit_transform(X)
+    assert scores[3, 0] > scores[0, 0] + 1
+    assert not scores[:, 1].any()
+    assert np.isnan(scores[:, 2]).all()

@@ -38,9 +38,10 @@ class Winsorizer(ValueTransform):
 class QuantileScores(ValueTransform):
     """Scores between -2.5 and 2.5: a broken line through 11 quantiles of each column, and flat beyond them.
 
-    `knots_` holds the quantiles, by columns, from the least value to the greatest. `normality_` says what a
-    column's knots map to: at 0, which `fit` sets, their ranks; at 1 their normal scores; between, a blend. Equal
-    knots share the middle of their scores, so a rare mutation keeps a small variance. Missing values stay missing.
+    `knots_` holds the quantiles, by columns, from the least value to the greatest, or a normal distribution's where
+    the column is close to one. `normality_` says what a column's knots map to: at 0, which `fit` sets, their ranks;
+    at 1 their normal scores; between, a blend. Equal knots share the middle of their scores, so a rare mutation keeps
+    a small variance. Missing values stay missing.
     """
 
     def _learn(self, X: Matrix) -> None:
@@ -89,7 +90,14 @@ def broken_line(block: Floats, knots: Floats, normality: Floats) -> Floats:
 
 def _quantile_knots(block: Floats) -> Floats:
     values = _sorted_columns(block)
-    return _rounded(_quantiles(values, np.count_nonzero(~np.isnan(values), axis=1), SHARES))
+    knots = _quantiles(values, np.count_nonzero(~np.isnan(values), axis=1), SHARES)
+
+    # Sample quantiles are noisy, and would put kinks into a straight effect. The allowance is three standard errors
+    # of the outer ones, and at most 0.4 sd.
+    sd = values.std(axis=1)
+    normal = values.mean(axis=1) + sd * NORMAL_SCORES[:, None]
+    close = np.abs(knots - normal)[1:-1].max(axis=0) < min(8 / np.sqrt(len(block)), 0.4) * sd
+    return _rounded(np.where(close, normal, knots))
 
 
 def _rounded(knots: Floats) -> Floats:

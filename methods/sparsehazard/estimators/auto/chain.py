@@ -16,7 +16,7 @@ SPARE = 8
 
 
 class Prior(NamedTuple):
-    """The prior's unknowns, each on a grid. A candidate's odds are the base odds plus the level of each of its groups."""
+    """The prior's unknowns, each on a grid. A candidate's odds are the base odds plus its groups' levels."""
 
     base_odds: Floats
     sizes: Floats

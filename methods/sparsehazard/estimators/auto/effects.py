@@ -17,6 +17,8 @@ LEVELS = np.array([0, 1 / 64, 1 / 16, 1 / 4, 1])
 
 _NEW_CANDIDATES, _MOST_CANDIDATES = 100, 1000
 _STAYS = 0.02  # a candidate this probable is one in the next round too
+_TALL = 5000  # with more rows than this a candidate costs much, and true effects lead clearly
+_STALE = 2.0  # a change in the logarithm of a variance after which the columns' information is measured again
 _N_RATES, _N_SIZES, _N_DRAWS = 24, 12, 16
 
 
@@ -37,12 +39,9 @@ class LargeEffects:
         self.risk = np.zeros(posterior.eta.size)
         self.residuals: Floats | None = None
         """Draws of what the effects' uncertainty adds to the background's gradient."""
-        self._information = np.maximum(posterior.column_information(), 0)
+        self._measure()
         self._rng = np.random.default_rng(0)
 
-        # Effects of under 2.5 standard errors cannot be told from the background, and are left to it.
-        smallest = 2.5 / np.sqrt(posterior.likelihood.sets.event_weight[0].sum())
-        self._sizes = np.geomspace(smallest, smallest + 1.5, _N_SIZES)
         rates = np.geomspace(0.03, 2 * self._count, _N_RATES)
         mass = rates / (1 + rates) ** 3
         self._base_odds = np.r_[3e-4, rates] / self._count  # the first is next to none, yet lets the chain leave it
@@ -52,12 +51,14 @@ class LargeEffects:
         """Sample under the quadratic form of pl at the posterior's mode, whose offset must hold `risk`."""
         if not self.eligible.any():
             return
-        gradient = self.posterior.gradient
+        if np.abs(np.log(self.posterior.variance / self._measured_at)).max() > _STALE:
+            self._measure()
+        gradient, sizes = self.posterior.gradient, self._sizes()
         score = self.posterior.Z @ gradient + self._information * self.coef
         chosen = self._candidates(score)
         others = np.setdiff1d(np.flatnonzero(self.eligible), chosen, assume_unique=True)
-        factors = bayes_factors(score[others], self._information[others], self._sizes)
-        prior = self._prior(chosen, others, factors)
+        factors = bayes_factors(score[others], self._information[others], sizes)
+        prior = self._prior(chosen, others, sizes, factors)
 
         scores, state = self.read(chosen), self._state[chosen]
         left = self.posterior.unexplained(scores)
@@ -70,15 +71,28 @@ class LargeEffects:
         odds = (tally.visits.sum(axis=1) @ self._base_odds + self._added[others]) * (tally.visits.sum(axis=0) @ factors)
         self.probability[others], self.probability[chosen] = odds / (1 + odds), np.minimum(tally.probability, 1)
 
+    def _measure(self) -> None:
+        self._information = np.maximum(self.posterior.column_information(), 0)
+        self._measured_at = self.posterior.variance
+
+    def _sizes(self) -> Floats:
+        """An effect within 2.5 standard deviations of the noise and the background together is left to them."""
+        posterior = self.posterior
+        background = np.repeat(posterior.variance, posterior.sizes)[self.eligible].mean()
+        smallest = 2.5 * np.sqrt(1 / posterior.likelihood.sets.event_weight[0].sum() + background)
+        return np.geomspace(smallest, smallest + 1.5, _N_SIZES)
+
     def _candidates(self, score: Floats) -> Indices:
         """The probable columns and the best of the rest, in an order that does not depend on X's."""
         odds = (self.probability.sum() + 1) / self._count + self._added
         promise = score**2 / (2 * self._information + 1e-12) + np.log(odds)
         stays = np.where(self.probability > _STAYS, self.probability, 0)
         order = np.lexsort((-promise, -stays, ~self.eligible))
-        return order[: min(np.count_nonzero(stays) + _NEW_CANDIDATES, _MOST_CANDIDATES, self._count)]
+        kept = np.count_nonzero(stays)
+        new = _NEW_CANDIDATES if self.risk.size <= _TALL else _NEW_CANDIDATES // 4
+        return order[: min(kept + max(new, kept), _MOST_CANDIDATES, self._count)]
 
-    def _prior(self, chosen: Indices, others: Indices, factors: Floats) -> Prior:
+    def _prior(self, chosen: Indices, others: Indices, sizes: Floats, factors: Floats) -> Prior:
         """The `others` are not sampled, but their Bayes `factors` still bear on the rate, the size and the groups."""
         # Correlated columns would count one piece of evidence many times, so none may count in favour of effects.
         factors = np.minimum(factors, 1).astype(np.float32)
@@ -91,7 +105,7 @@ class LargeEffects:
         group_weight[:, 1:] /= 2 * (LEVELS.size - 1) * max(len(group_weight), 1)  # half a group is expected to add
         members = self._groups[:, chosen]
         bounds, places = members.indptr.astype(np.intp), members.indices.astype(np.intp)
-        return Prior(self._base_odds, self._sizes, log_weight, LEVELS, group_weight, bounds, places)
+        return Prior(self._base_odds, sizes, log_weight, LEVELS, group_weight, bounds, places)
 
     def _sample(self, gram: Floats, score: Floats, prior: Prior, state: Floats, sweeps: int) -> Tally:
         m, n_groups = score.size, len(prior.group_weight)

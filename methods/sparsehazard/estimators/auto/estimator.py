@@ -28,12 +28,13 @@ from sparsehazard.likelihood.cox import CoxLikelihood
 
 BLOCK_SPREAD = 1.5
 """The prior standard deviation of the logarithm of a block's variance, about that of all blocks."""
-COVARIATE_VARIANCE, COVARIATE_SPREAD = 0.04, 0.7
+COVARIATE_VARIANCE, COVARIATE_SPREAD = 0.02, 0.7
 """The prior median of the variance of the covariates' effects, and the standard deviation of its logarithm."""
 MOST_BLOCKS = 30
 ONE_BLOCK = "features"
 
 _MOST_ROUNDS, _UNDAMPED_ROUNDS = 30, 6
+_MOST_VARIANCE_STEPS = 3
 _SWEEPS, _LAST_SWEEPS = 200, 1500
 
 
@@ -173,7 +174,11 @@ def _learn(posterior: Posterior, scores: Scores, groups: sparse.csr_array) -> tu
         effects.update(_SWEEPS, damping=max(0, 1 - 2 / max(count - _UNDAMPED_ROUNDS + 2, 1)))
         if count == 1:  # or the background would be sized for the large effects too
             posterior.solve(variance, offset + effects.risk, tol=1e-3)
-        posterior.solve(prior.improve(posterior, effects.residuals), offset + effects.risk, tol=1e-3)
+        for _ in range(_MOST_VARIANCE_STEPS):
+            last = posterior.variance
+            posterior.solve(prior.improve(posterior, effects.residuals), offset + effects.risk, tol=1e-3)
+            if count == 1 or np.abs(np.log(posterior.variance / last)).max() < 0.7:
+                break
         moved = np.std(posterior.eta - before) / max(1, np.std(before - offset))
         settled = count > 2 and moved < 0.04 and np.abs(np.log(posterior.variance / variance)).max() < 0.2
         if settled:

@@ -9,11 +9,8 @@ from scipy import linalg
 from sparsehazard.kernels.arrays import Floats, Indices
 
 MOST_FEATURES = 100
-RIDGE = 100.0
-"""So many patients with uncorrelated features are imagined beside the real ones.
-
-Fitted risks follow each outcome's noise. A few features that copied them would be too spread out in new patients.
-"""
+LEAST_RIDGE = 100.0
+_PROBED = 200
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,25 @@ class Projection:
         return linalg.solve_triangular(self.root[:count, :count], self.whitened[:count], lower=True, trans="T")
 
 
+def _ridge(Z: Floats, weight: Floats, coef: Floats, n_covariates: int) -> float:
+    """How many patients with uncorrelated features are imagined beside the real ones.
+
+    Features that copied the fitted risks through chance correlations would be too spread out in new patients. The
+    inverse of the mean squared true correlation, here of the leading features, is Ledoit and Wolf's shrinkage.
+    """
+    size = np.abs(coef[n_covariates:])
+    leading = n_covariates + np.argsort(-size)[: min(_PROBED, np.count_nonzero(size))]
+    if leading.size < 2:
+        return LEAST_RIDGE
+    rows = Z[leading]
+    rows *= np.sqrt(weight)
+    gram = rows @ rows.T
+    squared = gram**2 / np.outer(np.diag(gram), np.diag(gram))
+    by_chance = weight @ weight / weight.sum() ** 2
+    true = squared[np.triu_indices(leading.size, 1)].mean() - by_chance
+    return max(LEAST_RIDGE, 1 / max(float(true), 1e-4))
+
+
 def project(Z: Floats, weight: Floats, coef: Floats, n_covariates: int) -> Projection:
     """Forward selection among the rows of Z, to minimise (b - coef)' (Z W Z' + ridge) (b - coef).
 
@@ -40,7 +56,7 @@ def project(Z: Floats, weight: Floats, coef: Floats, n_covariates: int) -> Proje
     p, most = len(Z), min(len(Z), n_covariates + MOST_FEATURES)
     left = np.einsum("ij,ij,j->i", Z, Z, weight)
     available = left > 0
-    ridge = np.where(np.arange(p) < n_covariates, 1e-6 * weight.sum(), RIDGE)
+    ridge = np.where(np.arange(p) < n_covariates, 1e-6 * weight.sum(), _ridge(Z, weight, coef, n_covariates))
     left += ridge
     covariance = Z @ (weight * (coef @ Z)) + ridge * coef
     factor, whitened, rows = np.zeros((most, p)), np.zeros(most), list[int]()
