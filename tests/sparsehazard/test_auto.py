@@ -38,7 +38,14 @@ def test_both_kinds_of_signal_together_beat_ridge_and_the_lasso():
     model, *others = (model.fit(X[TRAIN], y[TRAIN]) for model in (sh.AutoCox(), sh.CoxRidge(), sh.CoxLasso()))
     assert np.flatnonzero(model.selected_).tolist() == [0]
     assert model.score(X[TEST], y[TEST]) > max(other.score(X[TEST], y[TEST]) for other in others)
-    assert 0.8 < slope(model.predict(X[TEST]), y[TEST]) < 1.25
+
+
+def test_risks_are_calibrated_over_draws():
+    slopes = []
+    for seed in range(8):
+        X, y = simulated(seed, n=1300, p=201, effects=[1.0, *DENSE])
+        slopes.append(slope(sh.AutoCox().fit(X[TRAIN], y[TRAIN]).predict(X[TEST]), y[TEST]))
+    assert 0.85 < np.mean(slopes) < 1.15
 
 
 @pytest.mark.parametrize(("n", "p"), [(300, 500), (6000, 60)])

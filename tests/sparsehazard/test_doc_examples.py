@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 @pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("error::sklearn.exceptions.FitFailedWarning")
-@pytest.mark.parametrize("page", ["estimators", "gsslasso", "survemvs", "preparation", "cox-bma"])
+@pytest.mark.parametrize("page", ["estimators", "gsslasso", "survemvs", "preparation", "cox-bma", "auto-cox"])
 def test_the_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (DOCS / f"{page}.md").read_text(encoding="utf-8"), re.DOTALL)
     assert examples

@@ -88,7 +88,7 @@ class LargeEffects:
         promise = score**2 / (2 * self._information + 1e-12) + np.log(odds)
         stays = np.where(self.probability > _STAYS, self.probability, 0)
         order = np.lexsort((-promise, -stays, ~self.eligible))
-        kept = np.count_nonzero(stays)
+        kept = int(np.count_nonzero(stays))
         new = _NEW_CANDIDATES if self.risk.size <= _TALL else _NEW_CANDIDATES // 4
         return order[: min(kept + max(new, kept), _MOST_CANDIDATES, self._count)]
 
@@ -110,8 +110,8 @@ class LargeEffects:
     def _sample(self, gram: Floats, score: Floats, prior: Prior, state: Floats, sweeps: int) -> Tally:
         m, n_groups = score.size, len(prior.group_weight)
         gram[np.diag_indices(m)] = np.maximum(np.diag(gram), 0)
-        shapes = (m, m, prior.log_weight.shape, n_groups, (_N_DRAWS, m))
-        tally = Tally(*map(np.zeros, shapes))
+        visits, draws = np.zeros(prior.log_weight.shape), np.zeros((_N_DRAWS, m))
+        tally = Tally(np.zeros(m), np.zeros(m), visits, np.zeros(n_groups), draws)
         uniform, normal = self._rng.random((sweeps, m + n_groups + SPARE)), self._rng.standard_normal((sweeps, m))
         sample(gram, score, prior, state, tally, uniform, normal)
         return tally

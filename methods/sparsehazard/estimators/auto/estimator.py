@@ -179,7 +179,7 @@ def _learn(posterior: Posterior, scores: Scores, groups: sparse.csr_array) -> tu
             posterior.solve(prior.improve(posterior, effects.residuals), offset + effects.risk, tol=1e-3)
             if count == 1 or np.abs(np.log(posterior.variance / last)).max() < 0.7:
                 break
-        moved = np.std(posterior.eta - before) / max(1, np.std(before - offset))
+        moved = np.std(posterior.eta - before) / max(1.0, float(np.std(before - offset)))
         settled = count > 2 and moved < 0.04 and np.abs(np.log(posterior.variance / variance)).max() < 0.2
         if settled:
             break
