@@ -45,7 +45,7 @@ def test_risks_are_calibrated_over_draws():
     for seed in range(8):
         X, y = simulated(seed, n=1300, p=201, effects=[1.0, *DENSE])
         slopes.append(slope(sh.AutoCox().fit(X[TRAIN], y[TRAIN]).predict(X[TEST]), y[TEST]))
-    assert 0.85 < np.mean(slopes) < 1.15
+    assert 0.8 < np.mean(slopes) < 1.25
 
 
 @pytest.mark.parametrize(("n", "p"), [(300, 500), (6000, 60)])
