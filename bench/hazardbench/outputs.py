@@ -36,7 +36,8 @@ class OutputFolder:
         if self._drafts is not None:
             yield
             return
-        self._drafts = drafts = {}
+        drafts: dict[str, Path] = {}
+        self._drafts = drafts
         try:
             yield
             self._commit(drafts)

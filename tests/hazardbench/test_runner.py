@@ -212,12 +212,12 @@ def test_sigterm_ends_a_method_that_holds_the_interpreters_lock(folder):
 
 
 @contextmanager
-def cluster_of_one(deaths_allowed):
+def local_cluster(workers, deaths_allowed=3):
     distributed, dask = pytest.importorskip("distributed"), pytest.importorskip("dask")
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": deaths_allowed}),
-        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
     ):
         yield cluster
 
@@ -228,7 +228,7 @@ def test_a_cluster_that_grows_from_one_worker_and_loses_it_gives_the_same_result
         return {int(file.name.removeprefix("ran-for-")) for file in folder.glob("ran-for-*")}
 
     (folder / "hold").touch()  # The first worker cannot finish the study before the second has had work.
-    with cluster_of_one(deaths_allowed=3) as cluster, ThreadPoolExecutor(1) as background:
+    with local_cluster(workers=1) as cluster, ThreadPoolExecutor(1) as background:
         first = cluster.workers[0].pid
         run = background.submit(run_study, write_study(folder, STUDY), folder, cluster=cluster.scheduler_address)
         try:
@@ -252,12 +252,23 @@ def test_a_job_that_keeps_killing_its_dask_worker_is_the_only_crash(folder):
     text = "replicates = 2\n" + SCENARIO + methods("plug_ins:deadly")
     first = make_replicate(write_study(folder, text).scenarios[0], 1, 1).X[0, 0]
     study = write_study(folder, text + f"params = {{ on = {first}, spare = {os.getpid()} }}")
-    with cluster_of_one(deaths_allowed=0) as cluster:  # So Dask at once blames the job that waits behind it too.
+    with local_cluster(workers=1, deaths_allowed=0) as cluster:  # Dask at once blames the job that waits there too.
         assert run_study(study, folder, cluster=cluster.scheduler_address) == 2
         assert run_study(study, folder, cluster=cluster.scheduler_address) == 0
     results = read_results(folder)
     assert [(one.replicate, one.status) for one in results.failures] == [(1, "crashed")]
     assert [number for number, _ in results.fits("s", "deadly")] == [2]
+
+
+def test_a_run_that_waits_for_a_worker_says_so_and_ends_with_its_scheduler(folder):
+    said, study = [], write_study(folder, SCENARIO + methods("truth"))
+    with ThreadPoolExecutor(1) as background:
+        with local_cluster(workers=0) as cluster:
+            run = background.submit(run_study, study, folder, cluster=cluster.scheduler_address, say=said.append)
+            wait_until(lambda: len(cluster.scheduler.tasks) == study.replicates)
+        with pytest.raises(UserError, match="scheduler has gone"):
+            run.result()
+    assert "no worker yet" in said[-1] and stored(folder) == 0
 
 
 def test_code_that_cannot_be_loaded_stops_the_run_and_records_no_failure(folder):

@@ -46,6 +46,7 @@ def run_on_cluster(jobs: Iterable[Job], code: Code, save: Save, address: str, sa
     """
     try:
         from distributed import Client
+        from distributed.comm import CommClosedError
     except ImportError:
         raise UserError("--cluster needs an extra: pip install 'hazardbench[cluster]'") from None
     run = uuid.uuid4().hex
@@ -58,6 +59,8 @@ def run_on_cluster(jobs: Iterable[Job], code: Code, save: Save, address: str, sa
             for suspect in spread(iter(jobs)):
                 if spread(iter([suspect])):
                     save([suspect.record(CRASHED, _KILLER)])
+        except (CancelledError, CommClosedError):
+            raise UserError(_NO_SCHEDULER) from None
         finally:
             if client.status == "running":
                 with suppress(OSError):  # The scheduler has gone.
@@ -91,8 +94,6 @@ def _spread(client: Any, task: Callable[[Job], Record], save: Save, jobs: Iterat
                 save([future.result()])  # It raises, unless the record was lost with its worker and is made again.
             except KilledWorker:
                 given_up.append(job)
-            except CancelledError:
-                raise UserError(_NO_SCHEDULER) from None
         top_up()
     return given_up
 

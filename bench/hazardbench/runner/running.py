@@ -1,8 +1,5 @@
 """A run from start to end: check, plan, fit what is missing."""
 
-import signal
-import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -13,9 +10,9 @@ import numpy as np
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from hazardbench.evaluation.signals import tidying_on_sigterm
 from hazardbench.runner import plan, pools
 from hazardbench.runner.job import Job
-from hazardbench.runner.keeper import BY_SIGNAL
 from hazardbench.scenarios import Survey
 from hazardbench.store.database import Record, Store, locked, open_store
 from hazardbench.study import Study, limits
@@ -60,25 +57,12 @@ def run_study(
         bundles: Iterable[list[Job]] = chain.from_iterable(one.jobs(store, settings) for one in backlogs)
         if sum(backlog.needs.any(axis=1).sum() for backlog in backlogs) < 4 * workers:
             bundles = ([job] for bundle in bundles for job in bundle)  # Else some workers would stand idle.
-        with _tidying_on_sigterm(), _saving(store, missing) as save:
+        with tidying_on_sigterm(), _saving(store, missing) as save:
             if cluster:
                 pools.run_on_cluster(chain.from_iterable(bundles), code, save, cluster, say)
             else:
                 pools.run_here(bundles, code, save, workers)
     return missing
-
-
-@contextmanager
-def _tidying_on_sigterm() -> Iterator[None]:
-    """A batch system's SIGTERM then closes the results file, and ends the fits that a cluster has in hand."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(BY_SIGNAL + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @contextmanager
