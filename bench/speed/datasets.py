@@ -30,6 +30,27 @@ class Dataset:
         return np.zeros_like(self.folds) if self.strata is None else self.strata
 
 
+@dataclass(frozen=True)
+class Contrast:
+    """An effect of the difference between one column and the sum of some others, which it follows closely."""
+
+    correlation: float
+    sd: float
+    """That of its part of the log hazard."""
+    n_others: int = 1
+    suppressor: bool = False
+    """Whether the others, taken alone, are unrelated to the outcome. If not, both sides are equally related to it."""
+
+    def plant(self, columns: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+        """Overwrite one of the `columns`, which are rows here, and return the log hazard."""
+        follower, *others = rng.choice(len(columns), 1 + self.n_others, replace=False)
+        leader, own = columns[others].sum(axis=0), rng.normal(size=columns.shape[1])
+        leader /= leader.std()
+        columns[follower] = self.correlation * leader + np.sqrt(1 - self.correlation**2) * own
+        difference = own if self.suppressor else columns[follower] - leader
+        return self.sd * difference / difference.std()
+
+
 def simulate(
     seed: int,
     n: int = 500,
@@ -43,6 +64,7 @@ def simulate(
     censoring: float = 0.4,
     distinct_times: int | None = None,
     n_strata: int = 1,
+    contrasts: tuple[Contrast, ...] = (),
 ) -> Dataset:
     """Normal columns in blocks, autoregressive unless `exchangeable`, with exponential times."""
     rng = np.random.default_rng(seed)
@@ -53,8 +75,11 @@ def simulate(
     else:
         for j in np.flatnonzero(np.arange(p) % block):
             columns[j] = rho * columns[j - 1] + np.sqrt(1 - rho**2) * columns[j]
+    hidden = np.zeros(n)
+    for contrast in contrasts:
+        hidden += contrast.plant(columns, rng)
     at = rng.choice(min(p, 3 * block) if clustered else p, len(effects), replace=False)
-    time = rng.exponential(size=n) / np.exp(np.array(effects) @ columns[at])
+    time = rng.exponential(size=n) / np.exp(np.array(effects) @ columns[at] + hidden)
     limit = rng.exponential(size=n)
     limit *= np.quantile(time / limit, 1 - censoring)
     observed = np.minimum(time, limit)

@@ -8,27 +8,48 @@ from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
 import sparsehazard as sh
-from speed.datasets import Dataset, simulate
+from speed.datasets import Contrast, Dataset, simulate
 from speed.timing import Row
 
 FIRST_SEED = 10_000
 """Lower seeds were used to choose the rule."""
+SHAPES = ((80, 200), (100, 30), (150, 60), (150, 600), (250, 300), (300, 100), (500, 40), (800, 100))
+
+
+def _signal(rng: np.random.Generator) -> tuple[tuple[float, ...], tuple[Contrast, ...]]:
+    """Effects from null to strong and dense. Some have contrasts beside them, or a few that enter long before."""
+    size, count = rng.choice([0.1, 0.2, 0.4, 0.8]), rng.choice([0, 3, 8, 20], p=[0.25, 0.3, 0.25, 0.2])
+    effects = size * rng.choice([-1, 1], count) * rng.uniform(0.5, 1.5, count)
+    kind = rng.choice(["plain", "contrasts", "late entrants"], p=[0.25, 0.5, 0.25])
+    if kind == "late entrants":
+        effects = np.r_[1.5, -1.5, rng.choice([0.15, 0.3]) * rng.choice([-1, 1], 18)]
+    contrasts = tuple(
+        Contrast(
+            correlation=rng.choice([0.8, 0.9, 0.95, 0.98, 0.995]),
+            sd=rng.choice([0.3, 0.5, 0.8, 1.2]),
+            n_others=rng.choice([1, 1, 1, 2, 4]),
+            suppressor=rng.random() < 0.3,
+        )
+        for _ in range(rng.choice([1, 1, 3]) if kind == "contrasts" else 0)
+    )
+    return tuple(effects), contrasts
 
 
 def varied_problem(seed: int) -> tuple[str, Any, Dataset]:
-    """An estimator and a data set, from null to strong and dense signals. The estimators take turns."""
+    """An estimator and a data set. The estimators take turns."""
     rng = np.random.default_rng([seed, 1])
-    n, p = int(rng.choice([80, 150, 300, 500])), int(rng.choice([60, 200, 600]))
-    size, count = rng.choice([0.1, 0.2, 0.4, 0.8]), rng.choice([0, 3, 8, 30], p=[0.1, 0.3, 0.4, 0.2])
+    n, p = SHAPES[rng.integers(len(SHAPES))]
+    effects, contrasts = _signal(rng)
     data = simulate(
         seed,
         n,
         p,
-        effects=tuple(size * rng.choice([-1, 1], count) * rng.uniform(0.5, 1.5, count)),
+        effects=effects,
+        contrasts=contrasts,
         rho=rng.choice([0, 0.5, 0.9]),
-        block=int(rng.choice([10, 20])),
+        block=int(rng.choice([5, 10])),
         exchangeable=rng.random() < 0.5,
-        clustered=rng.random() < 0.5,
+        clustered=rng.random() < 0.5 and len(effects) <= 15,
         censoring=rng.choice([0.2, 0.4, 0.7]),
         distinct_times=20 if rng.random() < 0.2 else None,
     )

@@ -18,6 +18,7 @@ from sparsehazard.tuning.path import Path
 PAPER_GRID = np.arange(1, 10) / 100
 _EXTENSION = 1.25  # the ratio of the values that extend the grid
 _MOST_EXTENSIONS = 20
+_HOPELESS_FALL = 500.0  # with many rows the grid's wide spikes fall this far in CVPL, and are slow
 
 
 @dataclass(repr=False, eq=False)
@@ -81,13 +82,13 @@ class GroupSpikeSlabCox(TunedCox):
 
         for s0 in grid:
             visit(float(s0))
-            if self.s0 is None and path.has_fallen(100):  # with many rows the wide spikes are hopeless, and slow
+            if self.s0 is None and path.has_fallen(em.solver, _HOPELESS_FALL):
                 break
         for _ in range(_MOST_EXTENSIONS if self.s0 is None and path.tuned else 0):
             best, cvpl = path.choose(), path.cvpl
             if best == 0 and cvpl[0] > cvpl[1] + 1e-3:  # at a tie the model is empty, and can get no sparser
                 visit(path.values[0] / _EXTENSION)
-            elif not path.has_fallen() and path.values[-1] < self.s1:
+            elif path.values[-1] < self.s1 and not path.has_fallen(em.solver):
                 visit(min(path.values[-1] * _EXTENSION, self.s1))
             else:
                 break

@@ -5,9 +5,16 @@ import numpy as np
 from sparsehazard.kernels.arrays import Floats, Indices, Mask
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.solver.driver import Solver
+from sparsehazard.solver.penalties import LINEAR
+from sparsehazard.tuning.unfitted import unfitted_gain
 
-# CVPL has passed its peak once it lies this far below it, at a lambda under this share of the peak's.
-CLEAR_FALL, CLEAR_RATIO = 5.0, 0.7
+CLEAR_FALL = 5.0
+CONVEX_STOPS = ((0.7, CLEAR_FALL),)
+"""At a lambda under the first number's share of the peak's, CVPL has passed its peak once it lies the second below."""
+CONCAVE_STOPS = ((0.7, 30.0), (0.4, 10.0))
+"""Such a path jumps between minima, in each fold at a lambda of its own, so its CVPL is rougher."""
+UNFITTED_MARGIN = 3.0
+"""CVPL must also fall by this many times the gain that is still to be had, which a score test understates."""
 
 
 def saturated_likelihood(likelihood: CoxLikelihood) -> Floats:
@@ -35,7 +42,9 @@ class Path:
         self.events, self.held_out_events = weights[0].sum(), (weights[0] - weights[1:]).sum(axis=1)
         self.tuned = len(weights) > 1
         self._per_repeat = self.events / self.held_out_events.sum() if self.tuned else np.nan
-        self._clear_fall = CLEAR_FALL * self.events / np.count_nonzero(weights[0])
+        # Counts scale pl, and should not change where a path ends. Effective weights have the right scale already.
+        self._unit = 1.0 if likelihood.target.needs_robust_errors else self.events / np.count_nonzero(weights[0])
+        self._unfitted = 0.0
 
     def record(self, value: float, solver: Solver, at: int | None = None) -> None:
         at = len(self.values) if at is None else at
@@ -47,6 +56,8 @@ class Path:
         self.cvpl.insert(at, float(self.held_out[at].sum() * self._per_repeat))
         self.violations.insert(at, float(solver.violation[0]))
         self.solved.insert(at, bool(solver.converged.all()))
+        if self.cvpl[at] == max(self.cvpl):
+            self._unfitted = 0.0
 
     def standard_errors(self) -> Floats:
         """Of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8."""
@@ -58,9 +69,15 @@ class Path:
         variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / (events.size - 1)
         return np.sqrt(variance) * self.events
 
-    def has_fallen(self, times: float = 1.0) -> bool:
-        """Whether the last CVPL lies clearly below the best, or so many `times` that far."""
-        return max(self.cvpl) - self.cvpl[-1] >= times * self._clear_fall
+    def has_fallen(self, solver: Solver, clear_fall: float = CLEAR_FALL) -> bool:
+        """Whether the last CVPL lies clearly further below the best than the solver's unfitted signal could lift it.
+
+        The largest such signal since the best step counts, as the folds may fit it later than all rows do.
+        """
+        spare = (max(self.cvpl) - self.cvpl[-1] - clear_fall * self._unit) / UNFITTED_MARGIN
+        if spare >= self._unfitted:
+            self._unfitted = max(self._unfitted, unfitted_gain(solver))
+        return spare >= self._unfitted
 
     def choose(self, rule: str = "min") -> int:
         """The best solved step, or the sparsest within a standard error of it. Untuned, the last solved step."""
@@ -92,6 +109,7 @@ def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: 
     path = Path(solver.likelihood, solver.design.mean.size)
     bound = saturated_likelihood(solver.likelihood)
     saturation = bound - 0.01 * (bound - solver.state.pl)
+    stops = CONVEX_STOPS if solver.form.shape == LINEAR else CONCAVE_STOPS
     for lam in lambdas:
         solver.solve(lam)
         path.record(float(lam), solver)
@@ -99,6 +117,8 @@ def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: 
             continue
         if (solver.state.pl > saturation).any() or not path.solved[-1]:
             break
-        if early_stop and path.has_fallen() and lam <= CLEAR_RATIO * path.values[path.choose()]:
+        peak = path.values[path.choose()]
+        falls = [fall for ratio, fall in stops if lam <= ratio * peak]
+        if early_stop and falls and path.has_fallen(solver, min(falls)):
             break
     return path
