@@ -14,7 +14,8 @@ from sksurv.util import Surv
 import bma_reference
 from cox_cases import frozen, simulated
 from sparsehazard import CoxBMA, CoxPH, InputError
-from sparsehazard.estimators.bma import estimator
+from sparsehazard.estimators.bma import estimator, schedule
+from sparsehazard.estimators.bma.sampler import Posterior, _standard_error
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +39,34 @@ def test_probabilities_match_the_enumeration_with_overlapping_groups():
 def test_probabilities_match_a_long_chain_at_correlation_09():
     model = CoxBMA().fit(*bma_reference.two_hundred_columns())
     np.testing.assert_allclose(model.inclusion_probability_, frozen("bma")["chain"]["mean"], atol=0.05)
+
+
+def test_births_and_deaths_keep_the_posterior(monkeypatch):
+    monkeypatch.setattr(schedule, "_FEW_EFFECTS", -50.0)  # so many that they outweigh all other moves
+    monkeypatch.setattr(schedule, "_MANY_COLUMNS", 100)
+    model = CoxBMA().fit(*bma_reference.twelve_columns())
+    np.testing.assert_allclose(model.inclusion_probability_, frozen("bma")["enumeration"]["plain"], atol=0.02)
+
+
+def test_chains_that_stay_apart_show_in_the_error():
+    batches = np.tile([0.2, 0.2, 0.2, 0.6], (15, 1))
+    assert _standard_error(batches) == pytest.approx(0.1)
+
+
+def test_a_drift_of_many_small_probabilities_is_an_error():
+    small = np.full(2000, 0.01)
+    assert Posterior(small, small / 2, size_error=5.0, draws=None, n_rounds=16).largest_error > 0.05
+
+
+def test_seeds_agree_on_a_diffuse_signal_with_few_events():
+    factors, y = simulated(0, n=150, p=10, effects=[0.4] * 10)
+    rng = np.random.default_rng(0)
+    X = factors @ rng.normal(size=(10, 1500)) / 4 + rng.normal(size=(150, 1500))
+    models = [CoxBMA(random_state=seed).fit(X, y) for seed in range(4)]
+    sizes, errors = np.array([(model.model_size_, model.model_size_error_) for model in models]).T
+    assert all(model.converged_ for model in models)
+    assert sizes.min() > 3
+    assert np.all(np.abs(sizes - sizes.mean()) < 3 * errors)
 
 
 def test_a_fit_repeats_and_other_seeds_differ_by_the_stated_error(model):

@@ -1,5 +1,6 @@
 """CoxBMA's posterior by two slow methods that share no code with it, written from docs/cox-bma.md.
 
+They leave out the restraint on rate * size^2, which begins at 4: their effects' squares sum to under 1.
 Run this file to write tests/reference/bma.json again. It takes about two minutes.
 """
 

@@ -12,22 +12,23 @@ import numpy as np
 from numpy.random import Generator
 
 from sparsehazard.estimators.bma.design import Columns, Singles, add, dot
+from sparsehazard.estimators.bma.jumps import Jumps, jump
 from sparsehazard.estimators.bma.mixture import Pair, Symmetric, draw, quadratic, times, weigh
 from sparsehazard.estimators.bma.prior import (
-    COVERED,
     N_COMPONENTS,
-    PLAIN,
+    RATE,
     SIZE,
-    UNPENALIZED,
     Prior,
     accepts,
-    allows_size,
+    components_of,
+    log_restraint,
     log_slab,
     update_prior,
 )
-from sparsehazard.kernels.arrays import Floats, Indices, padded
+from sparsehazard.estimators.bma.state import State, Trial, adopt, evaluate_trial
+from sparsehazard.kernels.arrays import Indices
 from sparsehazard.kernels.jit import copy_into, leaf
-from sparsehazard.likelihood.cox import CoxLikelihood, RiskSets, Scratch, evaluate
+from sparsehazard.likelihood.cox import RiskSets, Scratch
 
 DRAWS_PER_CYCLE = 4
 NONE = -1
@@ -35,70 +36,18 @@ MOVE = np.dtype([("first", np.int32), ("second", np.int32), ("h11", float), ("h1
 """Two columns and their information. With no second one column moves, and with neither the prior does."""
 
 
-class State(NamedTuple):
-    coef: Floats
-    eta: Floats
-    residual: Singles
-    """The gradient of pl in eta."""
-    pl: Floats
-    """One number."""
-    included: Floats
-    visits: Floats
-    """For each column, the sum and the count of the estimates of its inclusion probability."""
-
-
-class Trial(NamedTuple):
-    """Working memory for a proposal."""
-
-    eta: Floats
-    residual: Singles
-    expected: Floats
-    no_vectors: Floats
-    weights: Floats
-    exponents: Floats
-
-
-def start(likelihood: CoxLikelihood, size: int) -> tuple[State, Trial]:
-    """A chain at the empty model."""
-    n = likelihood.order.size
-    eta, new_eta, expected = (row[:n] for row in padded(3, n))
-    eta[:] = likelihood.offset
-    pl, residual, _ = likelihood.derivatives(eta)
-    state = State(np.zeros(size), eta, residual.astype(np.float32), np.array([pl]), *np.zeros((2, size)))
-    mixture = np.empty((2, N_COMPONENTS**2))
-    return state, Trial(new_eta, np.empty(n, dtype=np.float32), expected, np.empty((0, n)), *mixture)
+class Schedule(NamedTuple):
+    cycle: np.ndarray
+    """The moves, in order."""
+    groups: Indices
+    """Groups to draw from, when their enrichment is updated."""
+    jumps: Jumps
 
 
 @leaf
 def _linear_term(columns: Columns, j: int, k: int, residual: Singles, h: Symmetric, at: Pair) -> Pair:
     pull = times(h, at)
     return dot(columns, j, residual) + pull[0], 0.0 if k == NONE else dot(columns, k, residual) + pull[1]
-
-
-@leaf
-def _kind(cover: Indices, j: int) -> int:
-    return UNPENALIZED if j >= cover.size else COVERED if j != NONE and cover[j] > 0 else PLAIN
-
-
-@leaf
-def _handicap(prior: Prior, j: int) -> float:
-    return prior.handicap[j] if 0 <= j < prior.handicap.size else 0.0
-
-
-@leaf
-def _evaluate(sets: RiskSets, work: Scratch, trial: Trial) -> float:
-    """pl at the trial's eta. Sets its residual."""
-    pl = evaluate(sets, 0, trial.eta, work, trial.expected, trial.no_vectors, trial.no_vectors)
-    for i in range(trial.eta.size):
-        trial.residual[i] = sets.event_weight[0, i] - trial.expected[i]
-    return pl
-
-
-@leaf
-def _adopt(state: State, trial: Trial, pl: float) -> None:
-    state.pl[0] = pl
-    copy_into(trial.eta, state.eta)
-    copy_into(trial.residual, state.residual)
 
 
 @leaf
@@ -109,18 +58,19 @@ def _stretch(
     effects, size = state.coef[: prior.cover.size], prior.parameters[SIZE]
     reach = 0.4 * rng.random()  # strong signals need short steps, and weak ones long
     factor = np.exp(reach * rng.standard_normal())
-    if not allows_size(prior, size * factor):
+    rate = prior.parameters[RATE]
+    log_ratio = log_restraint(prior, rate, size * factor) - log_restraint(prior, rate, size)
+    if log_ratio == -np.inf:
         return
     copy_into(state.eta, trial.eta)
-    log_ratio = 0.0
     for j in range(effects.size):
         if effects[j] != 0.0:
             add(columns, j, (factor - 1) * effects[j], trial.eta)
             stretched = log_slab(effects[j] * factor, size * factor) + np.log(factor)
             log_ratio += stretched - log_slab(effects[j], size)
-    pl = _evaluate(sets, work, trial)
+    pl = evaluate_trial(sets, work, trial)
     if accepts(pl - state.pl[0] + log_ratio, rng):
-        _adopt(state, trial, pl)
+        adopt(state, trial, pl)
         prior.parameters[SIZE] *= factor
         for j in range(effects.size):
             effects[j] *= factor
@@ -135,7 +85,7 @@ def _make_moves(
     state: State,
     trial: Trial,
     moves: np.ndarray,
-    groups: Indices,
+    schedule: Schedule,
     sure_gain: float,
     rng: Generator,
 ) -> None:
@@ -145,10 +95,12 @@ def _make_moves(
         j, k, h = move["first"], move["second"], (move["h11"], move["h12"], move["h22"])
         if j == NONE:
             _stretch(sets, work, columns, prior, state, trial, rng)
-            update_prior(prior, coef, groups, rng)
+            update_prior(prior, coef, schedule.groups, rng)
+            jump(sets, work, columns, prior, state, trial, schedule.jumps, rng)
             continue
-        one, two = prior.components[_kind(prior.cover, j)], prior.components[_kind(prior.cover, k)]
-        handicap = _handicap(prior, j), _handicap(prior, k)
+        one, first_handicap = components_of(prior, j)
+        two, second_handicap = components_of(prior, k)
+        handicap = first_handicap, second_handicap
         count = N_COMPONENTS if k == NONE else N_COMPONENTS**2
         old = coef[j], 0.0 if k == NONE else coef[k]
         b = _linear_term(columns, j, k, state.residual, h, old)
@@ -170,7 +122,7 @@ def _make_moves(
             add(columns, j, new[0] - old[0], trial.eta)
             if k != NONE:
                 add(columns, k, new[1] - old[1], trial.eta)
-            pl = _evaluate(sets, work, trial)
+            pl = evaluate_trial(sets, work, trial)
 
             # The prior is a factor of both target and proposal, and cancels.
             back = _linear_term(columns, j, k, trial.residual, h, new)
@@ -178,7 +130,7 @@ def _make_moves(
             hastings = quadratic(back, h, old) - quadratic(b, h, new) + unit - back_unit
             gain = pl - state.pl[0]
             if gain > sure_gain or accepts(gain + hastings + np.log(total / back_total), rng):
-                _adopt(state, trial, pl)
+                adopt(state, trial, pl)
                 coef[j] = new[0]
                 if k != NONE:
                     coef[k] = new[1]
@@ -199,15 +151,15 @@ def advance(
     prior: Prior,
     state: State,
     trial: Trial,
-    cycle: np.ndarray,
-    groups: Indices,
+    schedule: Schedule,
     sure_gain: float,
     rng: Generator,
     draws: Singles,
 ) -> None:
     """Go round the cycle until each row of `draws` holds a draw of the coefficients."""
+    cycle = schedule.cycle
     for d in range(len(draws)):
         part = d % DRAWS_PER_CYCLE
         moves = cycle[part * cycle.size // DRAWS_PER_CYCLE : (part + 1) * cycle.size // DRAWS_PER_CYCLE]
-        _make_moves(sets, work, columns, prior, state, trial, moves, groups, sure_gain, rng)
+        _make_moves(sets, work, columns, prior, state, trial, moves, schedule, sure_gain, rng)
         copy_into(state.coef, draws[d])

@@ -36,12 +36,13 @@ class CoxBMA(SurvivalModel):
     `fdr` the largest set whose expected false share is at most that, of the columns whose probability is at least that.
     After a screen, `n_candidates` is the number of penalised columns that it saw, which the prior then counts.
 
-    The chain runs until each probability has a Monte Carlo standard error of at most `tol` (after 40 rounds,
-    twice that), or for `max_iter` rounds. It has not converged if an error is then above that and above 0.05.
+    Four chains from different starts run until each probability has a Monte Carlo standard error of at most `tol`
+    (after 40 rounds, twice that), and the model size a like one, or for `max_iter` rounds in all. They have not
+    converged if an error is then above that and above 0.05.
 
     After a fit: `coef_` (the posterior mean), `coef_draws_` (sparse, draws by columns), `n_iter_`,
-    `inclusion_probability_` and its `inclusion_error_` (both 0 for constant and unpenalised columns), and
-    `group_probability_` (that each of `group_names_` holds an effect).
+    `inclusion_probability_` and its `inclusion_error_` (both 0 for constant and unpenalised columns), their sum
+    `model_size_` and its `model_size_error_`, and `group_probability_` (that each of `group_names_` holds an effect).
     """
 
     groups: Any = None
@@ -80,10 +81,14 @@ class CoxBMA(SurvivalModel):
         self._curve_draws = draws[np.linspace(0, draws.shape[0] - 1, _CURVES, dtype=np.intp)]
         self._baselines = [estimate_baseline(likelihood, risk) for risk in self._drawn_risks(data.X)]
 
-        error = self.inclusion_error_.max()
+        self.model_size_, self.model_size_error_ = float(posterior.probability.sum()), posterior.size_error
+        error = posterior.largest_error
         self.n_iter_, self.converged_ = posterior.n_rounds, bool(error <= max(2 * self.tol, _LARGEST_ERROR))
         if not self.converged_:
-            message = f"an inclusion probability has a Monte Carlo error of {error:.2g}; raise max_iter"
+            message = (
+                f"CoxBMA's chains do not agree: the Monte Carlo error is up to {self.inclusion_error_.max():.2g} in a "
+                f"probability, and {self.model_size_error_:.2g} in the model size; raise max_iter"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def with_fdr(self, fdr: float | None) -> Self:

@@ -8,6 +8,7 @@ After a screen, p counts all the columns that it saw, and those that it dropped 
 known, so each candidate stands for equally many of them.
 """
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,11 @@ WIDE_SHARE, WIDE_SD = 0.05, 1.0
 """The wide normal keeps an effect far from the typical size from being missed or shrunk to it."""
 SMALLEST_Z, SIZE_SPAN = 2.5, 1.5
 """`size` is at least this many standard errors, lest the slab pass for the spike, and this is its range."""
+FREE_VARIANCE = 4.0
+"""Each unit by which rate * size^2, the variance of the log hazard, exceeds this lowers the log prior by 1.
+
+Very many large effects can put a few events in almost any order, so pl alone hardly tells them from a diffuse signal.
+"""
 UNPENALIZED_SD = 5.0
 
 RATE, FOCUS, SIZE = range(3)
@@ -53,7 +59,7 @@ class Prior(NamedTuple):
 
 
 def make_prior(membership: sparse.csr_array, events: float, n_screened_out: int, inflation: Floats) -> Prior:
-    """The prior at the start of a chain. `membership` is groups by candidates.
+    """The prior, for `start_prior`. `membership` is groups by candidates.
 
     A lone effect needs a gain in pl of about log(p) + 2. A candidate needs its `inflation` times that.
     """
@@ -62,7 +68,7 @@ def make_prior(membership: sparse.csr_array, events: float, n_screened_out: int,
     components = np.zeros((3, 3, N_COMPONENTS))
     components[:, VARIANCE, -1] = WIDE_SD**2, WIDE_SD**2, UNPENALIZED_SD**2
     components[UNPENALIZED, LOG_WEIGHT, :-1] = -np.inf
-    prior = Prior(
+    return Prior(
         parameters=np.array([1.0, 0.5, smallest + SIZE_SPAN / 10]),
         smallest_size=smallest,
         stands_for=1 + n_screened_out / max(p, 1),
@@ -74,8 +80,24 @@ def make_prior(membership: sparse.csr_array, events: float, n_screened_out: int,
         bounds=membership.indptr.astype(np.intp),
         active=np.empty(p),
     )
+
+
+def start_prior(prior: Prior, rate: float) -> Prior:
+    """A copy for one chain, which starts at this rate."""
+    prior = copy.deepcopy(prior)
+    prior.parameters[RATE] = rate
     _tabulate(prior, 0)
     return prior
+
+
+@leaf
+def components_of(prior: Prior, j: int) -> tuple[Floats, float]:
+    """Design column j's table of components, and its handicap."""
+    if j < 0:  # no column, for which the spike stands
+        return prior.components[PLAIN], 0.0
+    if j >= prior.cover.size:
+        return prior.components[UNPENALIZED], 0.0
+    return prior.components[COVERED if prior.cover[j] > 0 else PLAIN], prior.handicap[j]
 
 
 @leaf
@@ -118,9 +140,11 @@ def log_slab(effect: float, size: float) -> float:
 
 
 @leaf
-def allows_size(prior: Prior, size: float) -> bool:
-    """Within its range, log(size) is uniform."""
-    return 0 <= size - prior.smallest_size <= SIZE_SPAN
+def log_restraint(prior: Prior, rate: float, size: float) -> float:
+    """The log density of log(size): uniform within its range, but for too large a variance of the log hazard."""
+    if not 0 <= size - prior.smallest_size <= SIZE_SPAN:
+        return -np.inf
+    return min(FREE_VARIANCE - rate * size**2, 0.0)
 
 
 @leaf
@@ -180,13 +204,14 @@ def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) ->
 
     reach = 2 / np.sqrt(k + 1)  # about twice the conditional standard deviation of log(rate)
     new_rate = rate * np.exp(reach * rng.standard_normal())
-    if accepts(_log_support(prior, new_rate, prior.parameters[FOCUS], k, n_covered, k_covered) - current, rng):
-        prior.parameters[RATE] = new_rate
+    proposed = _log_support(prior, new_rate, prior.parameters[FOCUS], k, n_covered, k_covered)
+    if accepts(proposed - current + log_restraint(prior, new_rate, size) - log_restraint(prior, rate, size), rng):
+        prior.parameters[RATE] = rate = new_rate
 
     new_size = size * np.exp(reach * HUMP_WIDTH * rng.standard_normal())
-    log_ratio = 0.0
+    log_ratio = log_restraint(prior, rate, new_size) - log_restraint(prior, rate, size)
     for effect in prior.active[:k]:
         log_ratio += log_slab(effect, new_size) - log_slab(effect, size)
-    if allows_size(prior, new_size) and accepts(log_ratio, rng):
+    if accepts(log_ratio, rng):
         prior.parameters[SIZE] = new_size
     _tabulate(prior, n_covered)

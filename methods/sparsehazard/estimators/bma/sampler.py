@@ -1,4 +1,4 @@
-"""Runs the chain: warm-up, then rounds until the probabilities are as precise as asked."""
+"""Runs the chains: warm-up, then rounds until they agree as closely as asked."""
 
 from dataclasses import dataclass
 
@@ -6,20 +6,26 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from sparsehazard.estimators.bma.chain import DRAWS_PER_CYCLE, advance, start
-from sparsehazard.estimators.bma.design import Design
-from sparsehazard.estimators.bma.prior import Prior
-from sparsehazard.estimators.bma.schedule import plan_cycle, plan_groups, scan
+from sparsehazard.estimators.bma.chain import DRAWS_PER_CYCLE, Schedule, advance
+from sparsehazard.estimators.bma.design import Columns, Design
+from sparsehazard.estimators.bma.prior import Prior, start_prior
+from sparsehazard.estimators.bma.schedule import first_schedule, plan
+from sparsehazard.estimators.bma.state import start
 from sparsehazard.kernels.arrays import Floats
 from sparsehazard.likelihood.cox import CoxLikelihood
 
-# Cycles, and the gain in pl that is always accepted. Far from the posterior's bulk the quadratic is poor, and
-# the exact rule would refuse the very moves that lead there.
-_WARM_UP = ((1, 3.0), (1, 3.0), (2, 3.0), (8, np.inf))
+_FIRST_RATES = (1.0, 3.0, 10.0, 30.0)
+"""One chain starts at each of these expected numbers of effects."""
+N_CHAINS = len(_FIRST_RATES)
+# Cycles after the first scan, and the gain in pl that is always accepted. Far from the posterior's bulk the
+# quadratic is poor, and the exact rule would refuse the very moves that lead there.
+_SURE_GAIN = 3.0
+_WARM_UP = ((1, _SURE_GAIN), (2, _SURE_GAIN), (6, np.inf))
 _ROUND_CYCLES, _MOST_ROUND_CYCLES, _ROUND_ENTRIES = 12, 72, 240_000
 """A small X has cheap cycles, so its rounds are lengthened until they scan this many entries."""
-MIN_ROUNDS, _PATIENCE = 16, 40
-"""After `_PATIENCE` rounds the chain settles for twice the error that was asked."""
+_MIN_BATCHES = 4
+MIN_ROUNDS, _PATIENCE = N_CHAINS * _MIN_BATCHES, 40
+"""Of all chains together. After `_PATIENCE` rounds they settle for twice the error that was asked."""
 
 
 @dataclass(frozen=True)
@@ -27,38 +33,47 @@ class Posterior:
     probability: Floats
     error: Floats
     """For each candidate: its inclusion probability, and the Monte Carlo standard error of that."""
+    size_error: float
+    """That of the probabilities' sum. Many small probabilities can drift together, each within its own error."""
     draws: sparse.csr_array
     """Draws by design columns."""
     n_rounds: int
 
+    @property
+    def largest_error(self) -> float:
+        """On the scale of a probability, on which 0.02 is 5% of the sum, or of 4 if that is more."""
+        return max(self.error.max(initial=0.0), 0.4 * self.size_error / max(self.probability.sum(), 4.0))
+
 
 class _Chain:
-    """A state and its current schedule."""
+    """A state, with a prior and random numbers of its own."""
 
-    def __init__(
-        self, design: Design, likelihood: CoxLikelihood, membership: sparse.csr_array, prior: Prior, rng: Generator
-    ) -> None:
-        self.design, self.likelihood, self.membership, self.rng = design, likelihood, membership, rng
-        self.columns = design.columns
-        self.prior = prior
-        self.state, self.trial = start(likelihood, design.vectors.shape[0])
-        self.cycle, self.groups = scan(design), np.arange(membership.shape[0])
+    def __init__(self, columns: Columns, likelihood: CoxLikelihood, prior: Prior, rng: Generator) -> None:
+        self.columns, self.likelihood, self.prior, self.rng = columns, likelihood, prior, rng
+        self.state, self.trial = start(likelihood, columns.starts.size - 1)
 
-    def adapt(self, probability: Floats) -> None:
-        probability = probability.clip(0, 1)
-        self.cycle = plan_cycle(self.design, self.likelihood, self.state.eta, probability, self.rng)
-        self.groups = plan_groups(self.membership, probability[: self.design.candidates.size])
-
-    def run(self, cycles: int, sure_gain: float = np.inf) -> tuple[Floats, sparse.csr_array]:
+    def run(self, schedule: Schedule, cycles: int, sure_gain: float = np.inf) -> tuple[Floats, sparse.csr_array]:
         """These cycles' own estimate of the inclusion probabilities, and their draws."""
         state = self.state
         state.included[:] = state.visits[:] = 0.0
         draws = np.empty((cycles * DRAWS_PER_CYCLE, state.coef.size), dtype=np.float32)
         fixed = self.likelihood.sets, self.likelihood.scratch, self.columns, self.prior, state, self.trial
-        advance(*fixed, self.cycle, self.groups, sure_gain, self.rng, draws)
+        advance(*fixed, schedule, sure_gain, self.rng, draws)
         used = np.flatnonzero(draws != 0)  # many times faster than SciPy's own search
         entries = draws.ravel()[used], np.unravel_index(used, draws.shape)
         return state.included / state.visits, sparse.csr_array(entries, shape=draws.shape)
+
+
+def _standard_error(batches: Floats) -> Floats:
+    """Of the mean of `batches`, which are steps by chains by quantities.
+
+    The spread of the chains' means shows slow drifts and separate modes, but is a rough estimate. That of all the
+    batches is a steady one, but too small where they are correlated. The larger serves.
+    """
+    steps, chains = batches.shape[:2]
+    between_chains = batches.mean(axis=0).var(axis=0, ddof=1) / chains
+    between_batches = batches.var(axis=(0, 1), ddof=1) / (steps * chains)
+    return np.sqrt(np.maximum(between_chains, between_batches))
 
 
 def sample(
@@ -70,29 +85,42 @@ def sample(
     max_rounds: int,
     rng: Generator,
 ) -> Posterior:
-    """The spread between batches gives the Monte Carlo error. `membership` is groups by candidates."""
-    chain = _Chain(design, likelihood, membership, prior, rng)
+    """The chains share nothing but their schedule. `membership` is groups by candidates."""
+    columns, (size, n), p = design.columns, design.vectors.shape, design.candidates.size
+    streams = map(np.random.default_rng, rng.integers(2**63, size=N_CHAINS))
+    priors = [start_prior(prior, rate) for rate in _FIRST_RATES]
+    chains = [_Chain(columns, likelihood, own, stream) for own, stream in zip(priors, streams, strict=True)]
+
+    def planned(probability: Floats) -> Schedule:
+        eta = np.mean([chain.state.eta for chain in chains], axis=0)
+        return plan(design, likelihood, membership, eta, probability.clip(0, 1), rng)
+
+    estimates = [chain.run(first_schedule(design, rng), 1, _SURE_GAIN)[0] for chain in chains]
     for cycles, sure_gain in _WARM_UP:
-        chain.adapt(chain.run(cycles, sure_gain)[0])
+        schedule = planned(np.mean(estimates, axis=0))
+        estimates = [chain.run(schedule, cycles, sure_gain)[0] for chain in chains]
+    schedule = planned(np.mean(estimates, axis=0))
 
-    size, n = design.vectors.shape
     cycles = min(max(_ROUND_ENTRIES // (size * n + 1), _ROUND_CYCLES), _MOST_ROUND_CYCLES)
-    batches: list[Floats] = []
+    batches, span = np.empty((0, N_CHAINS, size)), 1
     draws: list[sparse.csr_array] = []
-    span = 1
-    while len(draws) + span <= max_rounds:
-        estimates, drawn = zip(*(chain.run(cycles) for _ in range(span)), strict=True)
-        batches.append(np.mean(estimates, axis=0))
-        draws += drawn
-        if len(batches) == 2 * MIN_ROUNDS:  # only long batches show the error of a slow drift
-            batches, span = list(np.add(batches[::2], batches[1::2]) / 2), 2 * span
+    while len(draws) + span * N_CHAINS <= max_rounds:
+        batch = np.zeros((1, N_CHAINS, size))
+        for total, chain in zip(batch[0], chains, strict=True):
+            for _ in range(span):
+                estimate, drawn = chain.run(schedule, cycles)
+                total += estimate / span
+                draws.append(drawn)
+        batches = np.concatenate([batches, batch])
+        if len(batches) == 4 * _MIN_BATCHES:  # only long batches show the error of a slow drift
+            batches, span = (batches[::2] + batches[1::2]) / 2, 2 * span
+        probability = batches.mean(axis=(0, 1))
         if len(draws) >= MIN_ROUNDS:
-            error = np.std(batches, axis=0, ddof=1) / np.sqrt(len(batches))
-            if error.max(initial=0.0) <= (tol if len(draws) < _PATIENCE else 2 * tol):
+            error, size_error = _standard_error(batches[..., :p]), _standard_error(batches[..., :p].sum(axis=2))
+            stacked = sparse.vstack(draws, format="csr")
+            posterior = Posterior(probability[:p].clip(0, 1), error, float(size_error), stacked, len(draws))
+            if posterior.largest_error <= (tol if len(draws) < _PATIENCE else 2 * tol):
                 break
-        if len(draws).bit_count() == 1:  # ever more rarely, so that the chain keeps its target
-            chain.adapt(np.mean(batches, axis=0))
-
-    p = design.candidates.size
-    probability = np.mean(batches, axis=0)[:p].clip(0, 1)
-    return Posterior(probability, error[:p], sparse.vstack(draws, format="csr"), len(draws))
+        if len(draws).bit_count() == 1:  # ever more rarely, so that the chains keep their target
+            schedule = planned(probability)
+    return posterior

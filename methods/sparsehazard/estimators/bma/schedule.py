@@ -4,8 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from sparsehazard.estimators.bma.chain import MOVE, NONE
+from sparsehazard.estimators.bma.chain import MOVE, NONE, Schedule
 from sparsehazard.estimators.bma.design import Design, in_blocks
+from sparsehazard.estimators.bma.jumps import Jumps
 from sparsehazard.kernels.arrays import Floats, Indices
 from sparsehazard.likelihood.cox import CoxLikelihood
 
@@ -16,18 +17,42 @@ _CROWD = 30
 _PRIOR_UPDATES = 24
 _LEADER_PROBABILITY = 0.03
 _PARTNER_CORRELATION = 0.3
+_LIKELY = 0.2
+_FEW_EFFECTS, _MOST_EFFECTS = 5.0, 50.0
+"""Jumps begin where the rate exceeds the likely columns' effects by the first, and grow with it up to the second."""
+_MANY_COLUMNS = 6000
 
 
 def _moves(*fields: Indices | Floats | float) -> np.ndarray:
     return np.rec.fromarrays(np.broadcast_arrays(*fields), dtype=MOVE).view(np.ndarray)
 
 
-def scan(design: Design) -> np.ndarray:
+def _scan(design: Design) -> np.ndarray:
     """One move for every column."""
     return _moves(np.arange(design.rough_information.size), NONE, design.rough_information, 0.0, 0.0)
 
 
-def plan_cycle(
+def first_schedule(design: Design, rng: Generator) -> Schedule:
+    """A scan in an order of the chain's own, so that chains may set out for different modes."""
+    cycle = _scan(design).take(rng.permutation(design.rough_information.size))
+    return Schedule(cycle, np.arange(0), _plan_jumps(design, np.zeros(design.candidates.size)))
+
+
+def plan(
+    design: Design,
+    likelihood: CoxLikelihood,
+    membership: sparse.csr_array,
+    eta: Floats,
+    probability: Floats,
+    rng: Generator,
+) -> Schedule:
+    """A schedule for a posterior that lies around `eta`, with about this `probability` for each design column."""
+    of_candidates = probability[: design.candidates.size]
+    cycle = _plan_cycle(design, likelihood, eta, probability, rng)
+    return Schedule(cycle, _plan_groups(membership, of_candidates), _plan_jumps(design, of_candidates))
+
+
+def _plan_cycle(
     design: Design, likelihood: CoxLikelihood, eta: Floats, probability: Floats, rng: Generator
 ) -> np.ndarray:
     """A scan, strewn with updates of the prior and of the likely columns, alone and with their correlates."""
@@ -48,7 +73,7 @@ def plan_cycle(
     ]
     moves = np.concatenate(further)
     places = np.sort(rng.integers(probability.size + 1, size=moves.size))
-    return np.insert(scan(design), places, moves.take(rng.permutation(moves.size)))
+    return np.insert(_scan(design), places, moves.take(rng.permutation(moves.size)))
 
 
 def _information(design: Design, likelihood: CoxLikelihood, eta: Floats, chosen: Indices) -> tuple[Floats, Floats]:
@@ -84,8 +109,19 @@ def _pairs(
     return first, second, cross
 
 
-def plan_groups(membership: sparse.csr_array, probability: Floats) -> Indices:
+def _plan_groups(membership: sparse.csr_array, probability: Floats) -> Indices:
     """Groups to draw from: each once, and as many again in proportion to its density of effects."""
     density = membership @ probability / np.maximum(membership.sum(axis=1), 1)
     extra = density.size * density / (density.sum() + 1e-300)
     return np.repeat(np.arange(density.size), 1 + extra.astype(np.intp))
+
+
+def _plan_jumps(design: Design, probability: Floats) -> Jumps:
+    """Jumps serve the effects that no likely column accounts for. With few columns, scans do as well."""
+    p = probability.size
+    settled = probability[probability > _LIKELY].sum() + _FEW_EFFECTS
+    capped = np.minimum(probability, _LIKELY)
+    copies = 1 + (2 * p * capped / (capped.sum() + 1e-300)).astype(np.intp)
+    pool = np.repeat(np.arange(p), copies)
+    share, effort = copies / max(pool.size, 1), min(p / _MANY_COLUMNS, 1.0)
+    return Jumps(float(settled), effort, effort * _MOST_EFFECTS, pool, share, design.rough_information)

@@ -1,0 +1,116 @@
+"""Births and deaths of effects, for a diffuse signal.
+
+Where many columns each have a small probability, the number of effects wanders widely, by about its square root
+each time that they are all replaced. A scan of all columns replaces them once. These moves do so many times as cheaply.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sparsehazard.estimators.bma.design import Columns, Singles, add, dot
+from sparsehazard.estimators.bma.mixture import draw, weigh
+from sparsehazard.estimators.bma.prior import N_COMPONENTS, RATE, Prior, accepts, components_of
+from sparsehazard.estimators.bma.state import State, Trial, adopt, evaluate_trial
+from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.jit import copy_into, leaf
+from sparsehazard.likelihood.cox import RiskSets, Scratch
+
+BIRTHS_PER_DEATH = 4
+"""As proposed. Most births are refused after one dot product, but every death costs a likelihood."""
+
+
+class Jumps(NamedTuple):
+    settled: float
+    effort: float
+    most: float
+    """A turn proposes `effort` deaths for each unit of the prior's rate above `settled`, up to `most`."""
+    pool: Indices
+    """Candidates to draw a birth from."""
+    share: Floats
+    """Each candidate's share of the pool."""
+    information: Floats
+
+
+@leaf
+def _weigh_birth(
+    columns: Columns, prior: Prior, trial: Trial, jumps: Jumps, j: int, residual: Singles, others: int
+) -> tuple[float, float]:
+    """The score of column j in a model of some `others`, and the log Hastings ratio of its birth under the quadratic.
+
+    Sets the trial's weights to the shares of the slab's components.
+    """
+    (table, handicap), weights = components_of(prior, j), trial.weights
+    score, h = dot(columns, j, residual), (jumps.information[j], 0.0, 0.0)
+    spike = components_of(prior, -1)[0]
+    unit = weigh((score, 0.0), h, table, spike, (handicap, 0.0), N_COMPONENTS, weights, trial.exponents)[0]
+    slab = 1e-300
+    for c in range(1, N_COMPONENTS):
+        slab += weights[c]
+    for c in range(1, N_COMPONENTS):
+        weights[c] /= slab
+    return score, unit + np.log(slab / (BIRTHS_PER_DEATH * (others + 1) * jumps.share[j]))
+
+
+@leaf
+def _draw_effect(prior: Prior, trial: Trial, j: int, score: float, information: float, rng: Generator) -> float:
+    """From the slab times the quadratic, after `_weigh_birth`."""
+    chosen, left = 1, rng.random()
+    for c in range(1, N_COMPONENTS):
+        chosen = c if left > 0.0 else chosen
+        left -= trial.weights[c]
+    table = components_of(prior, j)[0]
+    return draw((score, 0.0), (information, 0.0, 0.0), table, table, chosen, rng)[0]
+
+
+@leaf
+def jump(
+    sets: RiskSets,
+    work: Scratch,
+    columns: Columns,
+    prior: Prior,
+    state: State,
+    trial: Trial,
+    jumps: Jumps,
+    rng: Generator,
+) -> None:
+    """Each move must pass two tests: one under the quadratic, and one of the quadratic's error."""
+    # The count may depend on the rate, which these moves leave alone, but not on the number of effects.
+    deaths = min(jumps.effort * (prior.parameters[RATE] - jumps.settled), jumps.most)
+    count = int(deaths * (1 + BIRTHS_PER_DEATH))
+    if count <= 0:
+        return
+    coef, effects, k = state.coef, trial.effects, 0
+    for j in range(prior.cover.size):
+        if coef[j] != 0.0:
+            effects[k] = j
+            k += 1
+    for _ in range(count):
+        if rng.random() * (1 + BIRTHS_PER_DEATH) >= 1:
+            j = jumps.pool[int(rng.random() * jumps.pool.size)]
+            if coef[j] != 0.0:
+                continue
+            score, log_ratio = _weigh_birth(columns, prior, trial, jumps, j, state.residual, k)
+            if not accepts(log_ratio, rng):
+                continue
+            effect = _draw_effect(prior, trial, j, score, jumps.information[j], rng)
+            copy_into(state.eta, trial.eta)
+            add(columns, j, effect, trial.eta)
+            pl = evaluate_trial(sets, work, trial)
+            if accepts(pl - state.pl[0] - effect * (score - jumps.information[j] * effect / 2), rng):
+                adopt(state, trial, pl)
+                coef[j], effects[k] = effect, j
+                k += 1
+        elif k:
+            place = int(rng.random() * k)
+            j = effects[place]
+            copy_into(state.eta, trial.eta)
+            add(columns, j, -coef[j], trial.eta)
+            pl = evaluate_trial(sets, work, trial)
+            score, log_ratio = _weigh_birth(columns, prior, trial, jumps, j, trial.residual, k - 1)
+            error = state.pl[0] - pl - coef[j] * (score - jumps.information[j] * coef[j] / 2)
+            if accepts(-log_ratio, rng) and accepts(-error, rng):
+                adopt(state, trial, pl)
+                k -= 1
+                coef[j], effects[place] = 0.0, effects[k]
