@@ -122,6 +122,16 @@ def test_noise_is_seldom_selected(model, kind):
     assert sum(counts) <= (4 if isinstance(model, sh.StabilitySelection) else 1)
 
 
+@pytest.mark.parametrize("model", [sh.CoxBMA(fdr=0.05), sh.UnivariateCox()], ids=named)
+def test_columns_that_vary_only_where_weights_are_large_need_more_than_effective_weights(model):
+    X, y = simulated(0, n=1500, p=800, effects=(0,))
+    heavy = np.arange(1500) < 45
+    target = sampled(y, np.where(heavy, 7, 1))
+    X *= heavy[:, None]
+    assert clone(model).fit(X, replace(with_effective_weights(target), sampled=False)).selected_.any()
+    assert not clone(model).fit(X, target).selected_.any()
+
+
 @pytest.mark.parametrize("model", [sh.CoxBMA(fdr=0.05), sh.UnivariateCox(), sh.StabilitySelection()], ids=named)
 def test_effects_are_still_found(model):
     X, y = simulated(3, n=400, p=100, effects=(0.8, -0.8))

@@ -94,3 +94,10 @@ def test_the_one_pass_series_agrees_with_newton_on_many_weak_columns(ties, exten
     np.testing.assert_allclose(series.coef_ * X.std(axis=0), newton.coef_ * X.std(axis=0), atol=1e-6)
     np.testing.assert_allclose(series.standard_error_, newton.standard_error_, rtol=2e-5)
     np.testing.assert_allclose(chi2.isf(series.p_value_, 1), chi2.isf(newton.p_value_, 1), atol=1e-5)
+
+
+def test_a_column_that_separates_the_outcome_passes_the_default_screen():
+    X, y = simulated(0, effects=(0,))
+    X[:, 4] = y["time"] <= np.sort(y["time"])[7]
+    assert CoxScreen().fit(X, y).support_[4]
+    assert np.flatnonzero(CoxScreen(top=1).fit(X, y).support_).tolist() == [4]

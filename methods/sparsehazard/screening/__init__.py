@@ -35,8 +35,9 @@ class Screening:
         return np.isfinite(self.standard_error) | (self.coef != 0)
 
     def statistic(self, test: str) -> Floats:
-        """Chi-squared on one degree of freedom."""
+        """Chi-squared on one degree of freedom. Wald's vanishes at an infinite coefficient, and gives way there."""
         wald = (self.coef / self.standard_error) ** 2
+        wald = np.where(wald < 1e-3 * self.likelihood_ratio, self.likelihood_ratio, wald)
         return dict(zip(TESTS, (wald, self.likelihood_ratio, self.score), strict=True))[test]
 
     def p_value(self, test: str) -> Floats:
