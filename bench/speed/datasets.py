@@ -48,7 +48,7 @@ class Contrast:
         leader /= leader.std()
         columns[follower] = self.correlation * leader + np.sqrt(1 - self.correlation**2) * own
         difference = own if self.suppressor else columns[follower] - leader
-        return self.sd * difference / difference.std()
+        return self.sd * difference / np.std(difference)
 
 
 def simulate(

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from sksurv.util import Surv
 
 from cox_cases import data_d, frozen, reference_data, slow_likelihood
-from sparsehazard import concordance, jit, partial_likelihood
+from sparsehazard import concordance, partial_likelihood
 from sparsehazard.inputs.target import check_target
+from sparsehazard.kernels import jit
 from sparsehazard.likelihood.cox import CoxLikelihood
 
 

@@ -42,9 +42,9 @@ def start(likelihood: CoxLikelihood, size: int) -> tuple[State, Trial]:
     eta[:] = likelihood.offset
     pl, residual, _ = likelihood.derivatives(eta)
     state = State(np.zeros(size), eta, residual.astype(np.float32), np.array([pl]), *np.zeros((2, size)))
-    mixture = np.empty((2, N_COMPONENTS**2))
+    weights, exponents = np.empty((2, N_COMPONENTS**2))
     effects = np.empty(size, dtype=np.intp)
-    return state, Trial(new_eta, np.empty(n, dtype=np.float32), expected, np.empty((0, n)), *mixture, effects)
+    return state, Trial(new_eta, np.empty(n, dtype=np.float32), expected, np.empty((0, n)), weights, exponents, effects)
 
 
 @leaf
