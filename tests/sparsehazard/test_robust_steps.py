@@ -61,3 +61,10 @@ def test_quantile_scores_keep_a_single_mutation_and_flatten_a_constant():
     assert scores[3, 0] > scores[0, 0] + 1
     assert not scores[:, 1].any()
     assert np.isnan(scores[:, 2]).all()
+
+
+def test_the_outer_knots_are_no_patients_values():
+    X = np.random.default_rng(0).lognormal(size=(200, 50))
+    knots = QuantileScores().fit(X).knots_
+    assert (knots[0] > X.min(axis=0)).all()
+    assert (knots[-1] < X.max(axis=0)).all()

@@ -12,6 +12,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from hazardbench import metrics
+from hazardbench.evaluation.signals import tidying_on_sigterm
 from hazardbench.evaluation.stopwatch import Stopwatch
 from hazardbench.learners import Fitted, Learner, demands
 from hazardbench.learners.task import Task, prepare
@@ -102,7 +103,8 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | No
         in_workers = watch.elapsed * (len(items) - done) * (1 - 1 / workers) > _WORKER_START
     if rest := items[done:]:
         pool = joblib.Parallel(min(workers, len(rest)), return_as="generator", mmap_mode="c")
-        yield from pool(map(joblib.delayed(partial(_on_one_thread, work)), rest))
+        with tidying_on_sigterm():
+            yield from pool(map(joblib.delayed(partial(_on_one_thread, work)), rest))
 
 
 def _on_one_thread(work: Callable[[Item], Result], item: Item) -> Result:

@@ -41,17 +41,18 @@ def write_page(folder: OutputFolder, title: str, sections: Sequence[Section], su
     sections = [section for section in sections if section.blocks]
     stems: set[str] = set()
     images = {}
-    for block in (block for section in sections for block in section.blocks):
-        if isinstance(block, Table):
-            _write_table(folder, _unused(f"tables/{safe_name(block.name)}", stems), block)
-        elif isinstance(block, Figure):
-            images[id(block)] = _write_figure(folder, _unused(f"figures/{safe_name(block.name)}", stems), block)
-    source = files("hazardbench.report").joinpath("page.html").read_text(encoding="utf-8")
-    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-    page = template.render(title=title, subtitle=subtitle, sections=sections, images=images, id=id)
-    folder.write_text("report.html", page)
-    folder.remove_stale("tables")
-    folder.remove_stale("figures")
+    with folder.transaction():
+        for block in (block for section in sections for block in section.blocks):
+            if isinstance(block, Table):
+                _write_table(folder, _unused(f"tables/{safe_name(block.name)}", stems), block)
+            elif isinstance(block, Figure):
+                images[id(block)] = _write_figure(folder, _unused(f"figures/{safe_name(block.name)}", stems), block)
+        source = files("hazardbench.report").joinpath("page.html").read_text(encoding="utf-8")
+        template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+        page = template.render(title=title, subtitle=subtitle, sections=sections, images=images, id=id)
+        folder.write_text("report.html", page)
+        folder.remove_stale("tables")
+        folder.remove_stale("figures")
 
 
 def _unused(stem: str, taken: set[str]) -> str:

@@ -25,8 +25,6 @@ def write_report(directory: Path | str) -> str:
         if findings.results.table.empty:
             raise UserError(f"{directory} holds no finished fit yet.")
         folder = OutputFolder(directory)
-        folder.write_csv("results.csv", findings.results.table)
-        folder.write_csv("summary.csv", _summary_file(findings))
         study = findings.study
         versions = ", ".join(f"{name} {version}" for name, version in findings.results.versions.items())
         over_cohorts = [
@@ -34,7 +32,10 @@ def write_report(directory: Path | str) -> str:
             Section("In other cohorts", external_blocks(findings)),
         ]
         sections = _sections(findings, over_cohorts)
-        write_page(folder, study.report.title or study.name, sections, f"Seed {study.seed}. {versions}.")
+        with folder.transaction():
+            folder.write_csv("results.csv", findings.results.table)
+            folder.write_csv("summary.csv", _summary_file(findings))
+            write_page(folder, study.report.title or study.name, sections, f"Seed {study.seed}. {versions}.")
     return terminal_text(findings, over_cohorts, folder.root / "report.html")
 
 

@@ -34,6 +34,7 @@ def export(replicate: Replicate, directory: Path) -> list[str]:
     folder = OutputFolder(directory)
     for name in tables:
         folder.claim(name)
-    for name, table in tables.items():
-        folder.write_csv(name, table)
+    with folder.transaction():
+        for name, table in tables.items():
+            folder.write_csv(name, table)
     return list(tables)

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from numba import njit
 from pydantic import Field, PositiveInt, model_validator
 from scipy.special import ndtri
 
@@ -16,6 +15,7 @@ from hazardbench.records import Floats, Indices
 from hazardbench.simulate.groups import Layout
 from hazardbench.simulate.own import Own
 from hazardbench.streams import Streams
+from sparsehazard.kernels.jit import as_written
 
 MAX_FACTORISED_GROUPS = 2000
 
@@ -178,7 +178,7 @@ def _read(design: Plasmode, changed: int) -> Matrix:
     return replace(matrix, X=X)
 
 
-@njit(cache=True)
+@as_written
 def _correlate(Z: Floats, rho: float, block: int) -> Floats:
     """Turn independent normals into AR(1) blocks, in place."""
     fresh = np.sqrt(1 - rho * rho)

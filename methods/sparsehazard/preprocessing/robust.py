@@ -16,6 +16,7 @@ RANK_SCORES = (SHARES - 0.5) * np.sqrt(12)
 """The quantiles that serve as knots, and their scores on two scales, each with a variance near 1."""
 
 DIGITS = 5
+_AVERAGED = 3
 
 
 class Winsorizer(ValueTransform):
@@ -38,10 +39,10 @@ class Winsorizer(ValueTransform):
 class QuantileScores(ValueTransform):
     """Scores between -2.5 and 2.5: a broken line through 11 quantiles of each column, and flat beyond them.
 
-    `knots_` holds the quantiles, by columns, from the least value to the greatest, or a normal distribution's where
-    the column is close to one. `normality_` says what a column's knots map to: at 0, which `fit` sets, their ranks;
-    at 1 their normal scores; between, a blend. Equal knots share the middle of their scores, so a rare mutation keeps
-    a small variance. Missing values stay missing.
+    `knots_` holds the quantiles, by columns, or a normal distribution's where the column is close to one. The outer
+    two are means of the three outermost values. `normality_` says what a column's knots map to: at 0, which `fit`
+    sets, their ranks; at 1 their normal scores; between, a blend. Equal knots share the middle of their scores, so a
+    rare mutation keeps a small variance. Missing values stay missing.
     """
 
     def _learn(self, X: Matrix) -> None:
@@ -90,7 +91,15 @@ def broken_line(block: Floats, knots: Floats, normality: Floats) -> Floats:
 
 def _quantile_knots(block: Floats) -> Floats:
     values = _sorted_columns(block)
-    knots = _quantiles(values, np.count_nonzero(~np.isnan(values), axis=1), SHARES)
+    observed = np.count_nonzero(~np.isnan(values), axis=1)
+    knots = _quantiles(values, observed, SHARES)
+
+    # A stored model must not hold a column's extreme, which is one patient's value.
+    outermost = np.arange(_AVERAGED)[:, None] / np.maximum(observed - 1, _AVERAGED - 1)
+    below = _quantiles(values, observed, outermost) - knots[1]
+    above = _quantiles(values, observed, 1 - outermost) - knots[-2]
+    knots[0] = knots[1] + np.minimum(below.mean(axis=0), 0)
+    knots[-1] = knots[-2] + np.maximum(above.mean(axis=0), 0)
 
     # Sample quantiles are noisy, and would put kinks into a straight effect. The allowance is three standard errors
     # of the outer ones, and at most 0.4 sd.
@@ -141,7 +150,7 @@ def _sorted_columns(block: Floats) -> Floats:
 
 def _quantiles(values: Floats, observed: Indices, shares: Floats) -> Floats:
     """Shares by columns, from `_sorted_columns`. A column without a value has quantiles of 0."""
-    place = shares[:, None] * np.maximum(observed - 1, 0)
+    place = shares.reshape(len(shares), -1) * np.maximum(observed - 1, 0)
     columns = np.arange(observed.size)
     below = values[columns, np.floor(place).astype(np.intp)]
     above = values[columns, np.ceil(place).astype(np.intp)]
