@@ -27,7 +27,7 @@ from hazardbench.errors import UserError
 
 PROGRAMS = Path(__file__).with_name("programs")
 _OFFERED = ("X", "time", "event", "X_test", "folds", "random_state", "groups", "blocks", "unpenalized")
-_IF_NAMED = ("strata", "entry", "weight", "offset", "eligible", "n_candidates")
+_IF_NAMED = ("strata", "entry", "weight", "offset", "eligible", "n_candidates", "support")
 _NOT_CONVERGED = re.compile(r"converge|out of iterations|may be infinite", re.IGNORECASE)
 
 
@@ -57,7 +57,7 @@ class Program(plugins.Scope):
 
     def __call__(self, **given: Any) -> dict[str, dict[str, Any]]:
         values = {name: given.pop(name, None) for name in (*_OFFERED, *_IF_NAMED)}
-        for name in ("folds", "unpenalized"):  # Positions count from 1 on the other side.
+        for name in ("folds", "unpenalized", "support"):  # Positions count from 1 on the other side.
             values[name] = None if values[name] is None else np.add(values[name], 1)
         for name in ("groups", "blocks"):
             if members := values[name]:
@@ -168,4 +168,10 @@ def _write(folder: Path, values: dict[str, Any]) -> None:
 def _read(folder: Path) -> dict[str, Any]:
     """The program times itself, as the extra `seconds`, so that its start does not count."""
     extras = dict(zip(_lines(folder / "extras.txt"), np.fromfile(folder / "extras.f8"), strict=True))
-    return {file.stem: np.fromfile(file) for file in folder.glob("*.f8")} | {"extras": extras}
+    parts: dict[str, Any] = {file.stem: np.fromfile(file) for file in folder.glob("*.f8")} | {"extras": extras}
+    if "interval" in parts and parts["interval"].size % 2 == 0:
+        parts["interval"] = parts["interval"].reshape(-1, 2)
+    if "sets" in parts:  # A NaN ends each.
+        ends = np.flatnonzero(np.isnan(parts["sets"])) + 1
+        parts["sets"] = [members[:-1] - 1 for members in np.split(parts["sets"], ends)[:-1]]
+    return parts

@@ -13,7 +13,7 @@ from hazardbench.metrics import describe
 from hazardbench.outputs import read_csv
 from hazardbench.store import read_results
 from hazardbench.store.database import FILE, NOT_CONVERGED
-from hazardbench.summary.means import CELL, ROW, replicate_values, summarise
+from hazardbench.summary.means import CELL, ROW, summarise, values_of
 
 FALSE_ALARMS = 0.05
 """The chance that unchanged code fails on any cell at all."""
@@ -50,7 +50,7 @@ def check(directory: Path | str, baseline: Path | str) -> Verdict:
         table, folder = results.table, results.study.folder
         if table.empty:
             raise UserError(f"{directory} holds no finished fit yet.")
-        current = summarise(table, replicate_values(table))
+        current = summarise(table, values_of(results))
     else:
         current, lines = _read(directory / "summary.csv"), directory / "results.csv"
         table = read_csv(lines) if lines.is_file() else pd.DataFrame(columns=[*ROW, "replicate", "status"])

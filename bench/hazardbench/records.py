@@ -84,6 +84,8 @@ class Replicate:
 
     data: Dataset
     splits: tuple[Split, ...]
+    horizons: tuple[float, ...] = ()
+    """The times at which predictions are judged."""
 
     X = property(lambda self: self.data.X)
     y = property(lambda self: self.data.target.y)
@@ -96,7 +98,7 @@ class Replicate:
         """For users' metrics. Methods are not given this, since numba would compile their kernels a second time."""
         X = self.X.view()
         X.flags.writeable = False
-        return Replicate(replace(self.data, X=X, truth=deepcopy(self.data.truth)), self.splits)
+        return replace(self, data=replace(self.data, X=X, truth=deepcopy(self.data.truth)))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -114,6 +116,12 @@ class Fit:
     """Log hazard ratios, one for each column of the replicate."""
     selected: Masks | None = None
     inclusion: Floats | None = None
+    importance: Floats | None = None
+    """Ranks the columns: higher means more likely to have an effect, and 0 is the least."""
+    interval: Floats | None = None
+    """Each column's 95% interval, as (low, high)."""
+    sets: Masks | None = None
+    """Credible sets by columns. Each claims to hold a column with an effect."""
     risk: Floats | None = None
     """Test rows' scores: higher means earlier."""
     train_risk: Floats | None = None
@@ -127,6 +135,27 @@ class Fit:
     """Further numbers, such as the chosen tuning value. Each becomes a metric of its own name."""
     warning: str = ""
     """What the method said where it did not converge."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The parts of a fit that are costly to make or to keep, and so come only when a metric needs them."""
+
+    parts: frozenset[str] = frozenset()
+    """Of "curves", "interval" and "sets"."""
+    horizons: tuple[float, ...] = ()
+    """Further times of the survival curves."""
+
+    def __str__(self) -> str:
+        return " ".join([*sorted(self.parts), *map(repr, self.horizons)])
+
+    def is_in(self, stored: str) -> bool:
+        return set(str(self).split()) <= set(stored.split())
+
+
+def curve_times(training: Target) -> Floats:
+    """Where a survival curve is read, apart from any horizons."""
+    return np.unique(np.quantile(training.time, np.linspace(0.05, 0.95, 30)))
 
 
 def data_digest(data: Dataset, *arrays: Any) -> str:

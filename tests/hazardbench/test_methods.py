@@ -16,6 +16,7 @@ from hazardbench.evaluation.probing import probe
 from hazardbench.learners import BUILTINS, adapt, method_keys, resolve
 from hazardbench.learners.coxnet import coxnet
 from hazardbench.metrics import find_metric
+from hazardbench.records import Wanted
 from hazardbench.scenarios import make_replicate
 from hazardbench.study import MethodSpec, load_study
 from small_studies import SCENARIO, methods, write_study
@@ -32,7 +33,7 @@ def data(tmp_path):
 
 def fit(method, data, curves=False, folder=None):
     learner = resolve(method, folder) if isinstance(method, MethodSpec) else adapt(method)
-    return Fitter(data.data, curves).fit(learner, data.splits[0])
+    return Fitter(data.data, Wanted(frozenset(["curves"] * curves))).fit(learner, data.splits[0])
 
 
 def spec(use, **fields):

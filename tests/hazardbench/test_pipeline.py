@@ -21,7 +21,7 @@ from hazardbench.evaluation.pipeline import Fitter
 from hazardbench.learners import adapt
 from hazardbench.metrics import evaluate
 from hazardbench.metrics.measures import brier
-from hazardbench.records import Dataset, Fit, Replicate, Split
+from hazardbench.records import Dataset, Fit, Replicate, Split, Wanted
 from hazardbench.resampling import CrossValidation
 from hazardbench.runner import run_study
 from hazardbench.store import read_results
@@ -187,7 +187,7 @@ def test_no_method_is_favoured_after_a_screen():
 def test_a_scikit_survival_estimator_gets_the_c_of_its_own_score(table, estimator):
     X, y, rows = table.filter(regex="^G").to_numpy() - 8, outcome(table), np.arange(120)
     risk = (
-        Fitter(make_dataset(X, y), curves=True)
+        Fitter(make_dataset(X, y), Wanted(frozenset({"curves"})))
         .fit(adapt(estimator), Split(rows[:80], rows[80:], rows[:80] % 3))[""]
         .risk
     )

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from hazardbench import metrics as known
 from hazardbench.errors import UserError, one_line
 from hazardbench.evaluation.pipeline import Fitter, by_row, score, spread
 from hazardbench.learners import Learner, adapt, demands, resolve
-from hazardbench.records import Dataset, Fit, Split, row_name
+from hazardbench.records import Dataset, Fit, Split, Wanted, row_name
 from hazardbench.resampling import CrossValidation, Resampling
 from hazardbench.store.database import ERROR
 from hazardbench.store.results import Lines
@@ -28,6 +29,7 @@ def compare(
     replicates: int = 1,
     seed: int = 1,
     metrics: Sequence[str] = known.DEFAULT,
+    horizons: Sequence[float] = (),
     jobs: int | None = None,
 ) -> pd.DataFrame:
     """The table of results.csv for named methods on one data set, as a cohort scenario with these keys gives it.
@@ -37,8 +39,10 @@ def compare(
     """
     for name, method in methods.items():
         _learner(name, method, data)
+    times = tuple(map(float, horizons))
+    names = known.at_each(times, metrics)
     plans = [resampling.replicate(data, Streams.of(resampling, seed, number)) for number in range(1, replicates + 1)]
-    work = partial(_fit_split, methods, data, known.need_curves(metrics))
+    work = partial(_fit_split, methods, data, known.wanted_by(metrics, times))
     results, lines = spread(work, [split for plan in plans for split in plan.splits], jobs), Lines()
     for number, plan in enumerate(plans, 1):
         splits = [next(results) for _ in plan.splits]
@@ -47,7 +51,8 @@ def compare(
                 warnings.warn(f"{name} failed in replicate {number}: {messages[0]}", stacklevel=2)
                 lines.add("data", number, name, ERROR, {})
                 continue
-            for suffix, (status, values) in score(plan, by_row([split[name] for split in splits]), metrics).items():
+            rows = by_row([split[name] for split in splits])
+            for suffix, (status, values) in score(replace(plan, horizons=times), rows, names).items():
                 lines.add("data", number, row_name(name, suffix), status, values)
     return lines.frame()
 
@@ -63,9 +68,9 @@ def _learner(name: str, method: Any, data: Dataset) -> Learner:
     return learner
 
 
-def _fit_split(methods: Mapping[str, Any], data: Dataset, curves: bool, split: Split) -> dict[str, Any]:
+def _fit_split(methods: Mapping[str, Any], data: Dataset, wanted: Wanted, split: Split) -> dict[str, Any]:
     """Each method's rows, or the message of its failure."""
-    fitter = Fitter(data, curves)
+    fitter = Fitter(data, wanted)
     results: dict[str, dict[str, Fit] | str] = {}
     for name, method in methods.items():
         try:

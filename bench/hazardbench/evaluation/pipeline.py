@@ -16,7 +16,7 @@ from hazardbench.evaluation.signals import tidying_on_sigterm
 from hazardbench.evaluation.stopwatch import Stopwatch
 from hazardbench.learners import Fitted, Learner, demands
 from hazardbench.learners.task import Task, prepare
-from hazardbench.records import Dataset, Fit, Replicate, Split
+from hazardbench.records import Dataset, Fit, Replicate, Split, Wanted
 from hazardbench.store.database import NOT_CONVERGED, OK, Scores
 
 Item = TypeVar("Item")
@@ -30,9 +30,10 @@ _WORKER_START = 2.5
 class Fitter:
     """Fits learners to the splits of one data set. A prepared split serves them all, while there is room for it."""
 
-    def __init__(self, data: Dataset, curves: bool = False) -> None:
+    def __init__(self, data: Dataset, wanted: Wanted = Wanted()) -> None:  # noqa: B008  # It is frozen.
         self.data, self.demands = data, demands(data)
-        self.curves = curves and data.external is None  # Another cohort has a baseline of its own.
+        # Another cohort has a baseline of its own, and so gets no curves.
+        self.wanted = wanted if data.external is None else Wanted(wanted.parts - {"curves"})
         self._tasks: dict[bytes, Task] = {}
 
     def task(self, learner: Learner, split: Split) -> Task:
@@ -41,7 +42,7 @@ class Fitter:
         if key not in self._tasks:
             if sum(kept.X.nbytes for kept in self._tasks.values()) > _KEPT_BYTES:
                 self._tasks.popitem()  # The latest makes way, so that the next method finds the first splits ready.
-            self._tasks[key] = replace(prepare(self.data, split, tuning), curves=self.curves)
+            self._tasks[key] = replace(prepare(self.data, split, tuning), wanted=self.wanted)
         return self._tasks[key]
 
     def fitted(self, learner: Learner, split: Split, watch: Stopwatch | None = None) -> dict[str, Fitted]:
@@ -84,7 +85,7 @@ def score_splits(
     judged = {name: metric for name in names if (metric := metrics.describe(name, folder)).direction}
 
     def alone(split: Split, fit: Fit) -> dict[str, float]:
-        values = metrics.evaluate(Replicate(replicate.data, (split,)), [fit], list(judged), folder)
+        values = metrics.evaluate(replace(replicate, splits=(split,)), [fit], list(judged), folder)
         scale = {name: len(replicate.splits) if metric.adds_up else 1 for name, metric in judged.items()}
         return {name: float(f"{x * scale[name]:.6g}") for name, x in values.items() if name in judged and isfinite(x)}
 

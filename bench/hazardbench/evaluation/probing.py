@@ -8,7 +8,7 @@ import numpy as np
 from hazardbench.errors import one_line
 from hazardbench.evaluation.pipeline import Fitter
 from hazardbench.learners import resolve
-from hazardbench.records import Fit, Replicate, row_name
+from hazardbench.records import Fit, Replicate, Wanted, row_name
 from hazardbench.scenarios import make_replicate
 from hazardbench.study import MethodSpec, Simulation
 from sparsehazard import concordance
@@ -33,7 +33,10 @@ def probe(spec: MethodSpec, folder: Path = Path()) -> list[str]:
     """What is wrong with a method, if anything. It only tells: no study ever flips a risk."""
     learner, easy = resolve(spec, folder), make_replicate(_EASY, seed=1, replicate=1)
     try:
-        first, second = (Fitter(easy.data, curves=True).fit(learner, easy.splits[0]) for _ in range(2))
+        first, second = (
+            Fitter(easy.data, Wanted(frozenset({"curves", "interval", "sets"}))).fit(learner, easy.splits[0])
+            for _ in range(2)
+        )
     except Exception as error:
         return [f"{spec.name}: {one_line(error)}"]
     return [

@@ -30,8 +30,10 @@ class Fitted:
     @property
     def fit(self) -> Fit:
         """On the data set's features."""
-        by_column = {name: getattr(self.parts, name) for name in ("coef", "selected", "inclusion")}
-        return replace(self.parts, **{name: self.task.widen(x) for name, x in by_column.items() if x is not None})
+        parts, widen = self.parts, self.task.widen
+        by_column = {name: getattr(parts, name) for name in ("coef", "selected", "inclusion", "importance", "interval")}
+        wide = {name: widen(values) for name, values in by_column.items() if values is not None}
+        return replace(parts, **wide, sets=None if parts.sets is None else widen(parts.sets.T).T)
 
     def doubted(self, warnings: Sequence[str]) -> Self:
         """A method that warns has not converged, unless it says that it has."""
@@ -77,8 +79,8 @@ def _as_fit(parts: Mapping[str, Any], task: Task) -> Fit:
     """Check each part's shape, and work out the parts that follow from the others."""
     if strangers := set(parts) - _PARTS:
         raise UserError(f"the method returned {min(strangers)!r}, which is none of {', '.join(sorted(_PARTS))}")
-    if parts.keys().isdisjoint({"coef", "selected", "inclusion", "risk"}):
-        raise UserError("the method gave none of coef, selected, inclusion and risk")
+    if parts.keys().isdisjoint({"coef", "selected", "inclusion", "importance", "sets", "risk"}):
+        raise UserError("the method gave none of coef, selected, inclusion, importance, sets and risk")
     coef, selected, inclusion = (_array(parts, x, "column", task.X.shape[1]) for x in ("coef", "selected", "inclusion"))
     if selected is not None and not np.isin(selected, (0, 1)).all():
         raise UserError("selected must be true or false for each column, not a list of positions")
@@ -93,7 +95,27 @@ def _as_fit(parts: Mapping[str, Any], task: Task) -> Fit:
     if mask is not None:
         mask[task.unpenalized] = False
     fit = Fit(coef, mask, inclusion, converged=bool(parts.get("converged", True)), extras=extras)
-    return _with_curves(_with_risks(replace(fit, warning=parts.get("warning", "")), parts, task), parts, task)
+    fit = _with_inference(replace(fit, warning=parts.get("warning", "")), parts, task.X.shape[1])
+    return _with_curves(_with_risks(fit, parts, task), parts, task)
+
+
+def _with_inference(fit: Fit, parts: Mapping[str, Any], width: int) -> Fit:
+    importance = _array(parts, "importance", "column", width)
+    if importance is not None:
+        fit = replace(fit, importance=importance - min(importance.min(), 0))  # Columns that were dropped get 0.
+    if "interval" in parts:
+        interval = np.array(parts["interval"], dtype=float)
+        if interval.shape != (width, 2) or not (interval[:, 0] <= interval[:, 1]).all():
+            raise UserError(f"interval must be {width} columns by (low, high), none missing; give (0, 0) for no effect")
+        fit = replace(fit, interval=interval)
+    if "sets" in parts:
+        sets = np.zeros((len(parts["sets"]), width), dtype=bool)
+        for mask, members in zip(sets, map(np.ravel, parts["sets"]), strict=True):
+            if members.dtype == bool or not members.size or not np.isin(members, np.arange(width)).all():
+                raise UserError("sets must be a list, each with the positions of one or more columns")
+            mask[members.astype(np.intp)] = True
+        fit = replace(fit, sets=sets)
+    return fit
 
 
 def _with_risks(fit: Fit, parts: Mapping[str, Any], task: Task) -> Fit:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import clone
 
 from hazardbench.learners.task import Task
@@ -26,6 +27,11 @@ def parts_of_estimator(model: Any, task: Task) -> dict[str, Any]:
         coef = coef[1:]  # Componentwise boosting has an intercept.
     parts = {"selected": getattr(model, "selected_", None), "converged": getattr(model, "converged_", None)}
     parts |= {"coef": coef, "inclusion": getattr(model, "inclusion_probability_", None)}
+    parts["importance"] = getattr(model, "importance_", None)
+    if "interval" in task.wanted.parts:
+        parts["interval"] = wald_intervals(model) if hasattr(model, "standard_error_") else intervals(model)
+    if "sets" in task.wanted.parts and hasattr(model, "credible_sets"):
+        parts["sets"] = model.credible_sets()
     # Our own `predict` is the product that follows from `coef`, after a check of every cell of X.
     if hasattr(model, "predict") and getattr(type(model), "predict", None) is not SurvivalModel.predict:
         parts["risk"] = model.predict(task.X_test.copy()) if is_risk else -model.predict(task.X_test.copy())
@@ -52,6 +58,12 @@ def own_scores(model: Any) -> tuple[QuantileScores, Floats] | None:
 def intervals(model: Any) -> Floats | None:
     """Each column's 95% interval, as (low, high)."""
     return model.coef_interval() if hasattr(model, "coef_interval") else None
+
+
+def wald_intervals(model: Any) -> Floats:
+    """An effect without a standard error may be anything."""
+    reach = ndtri(0.975) * np.where(np.isnan(model.standard_error_), np.inf, model.standard_error_)
+    return np.c_[model.coef_ - reach, model.coef_ + reach]
 
 
 def group_chances(model: Any) -> dict[str, dict[str, float]]:

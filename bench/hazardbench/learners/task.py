@@ -1,16 +1,25 @@
 """One split as a method may see it: prepared, with its covariates coded, and without the test rows' outcomes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from hazardbench.cohort.covariates import Covariates, shrunk_effects
 from hazardbench.cohort.preparation import Preparation
-from hazardbench.records import Dataset, Floats, Groups, Indices, Masks, Split, places_among, restrict
+from hazardbench.records import (
+    Dataset,
+    Floats,
+    Groups,
+    Indices,
+    Masks,
+    Split,
+    Wanted,
+    curve_times,
+    places_among,
+    restrict,
+)
 from sparsehazard import Target
-
-_CURVE_POINTS = 30
 
 
 @dataclass(frozen=True)
@@ -33,8 +42,7 @@ class Task:
     """For each coded covariate, its effect if it needs shrinking, and otherwise NaN."""
     holds_shrunk: bool = False
     """Whether those effects are in the offsets, and their columns blank."""
-    curves: bool = False
-    """Whether a metric needs survival curves."""
+    wanted: Wanted = field(default_factory=Wanted)
 
     @property
     def unpenalized(self) -> Indices:
@@ -64,7 +72,9 @@ class Task:
     @property
     def times(self) -> Floats | None:
         """Where survival curves are wanted."""
-        return np.unique(np.quantile(self.target.time, np.linspace(0.05, 0.95, _CURVE_POINTS))) if self.curves else None
+        if "curves" not in self.wanted.parts:
+            return None
+        return np.union1d(curve_times(self.target), self.wanted.horizons)
 
     @property
     def test_options(self) -> dict[str, Any]:
@@ -102,7 +112,7 @@ class Task:
 
     def widen(self, values: Any) -> Any:
         """One value for each of the data set's features. Those that the preparation dropped get 0."""
-        wide = np.zeros(self.data.X.shape[1], dtype=values.dtype)
+        wide = np.zeros((self.data.X.shape[1], *values.shape[1:]), dtype=values.dtype)
         wide[self.columns] = values[: self.columns.size]
         return wide
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hazardbench.learners.estimators import wald_intervals
 from hazardbench.records import Floats, Indices
 from sparsehazard import Target
 from sparsehazard.estimators.classical import CoxPH
@@ -20,7 +21,7 @@ def true_model(X: Floats, target: Target, truth: Floats) -> dict[str, Any]:
     if not (unknown := np.flatnonzero(np.isnan(truth))).size:
         return {"coef": known}
     fitted = _cox(X, replace(target, offset=target.offset + X @ known), unknown)
-    return fitted | {"coef": known + fitted["coef"]}
+    return {"coef": known + fitted["coef"], "converged": fitted["converged"]}
 
 
 def covariates_only(X: Floats, target: Target, unpenalized: Indices | None = None) -> dict[str, Any]:
@@ -37,4 +38,6 @@ def _cox(X: Floats, target: Target, columns: Any) -> dict[str, Any]:
         return {"coef": coef}
     model = CoxPH().fit(X[:, columns], target)
     coef[columns] = model.coef_
-    return {"coef": coef, "converged": model.converged_}
+    interval = np.zeros((coef.size, 2))
+    interval[columns] = wald_intervals(model)
+    return {"coef": coef, "interval": interval, "converged": model.converged_}

@@ -1,12 +1,13 @@
 """Metrics of how well a fit predicts rows that it has not seen."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from hazardbench.metrics import measures
 from hazardbench.metrics.registry import METRICS, SHARE, Metric, metric
-from hazardbench.records import Fit, Floats, Replicate
+from hazardbench.records import Fit, Floats, Replicate, curve_times
 from sparsehazard import Target, partial_likelihood
 from sparsehazard.likelihood.concordance import Estimate, estimate_concordance
 from sparsehazard.likelihood.cox import added_likelihood
@@ -120,10 +121,38 @@ def ibs(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
             return None
         rows, times = everyone[split.test], fit.survival_times
         usable = (times >= rows.time.min()) & (times < rows.time.max()) & (times <= _horizon(everyone))
+        usable &= np.isin(times, curve_times(everyone[split.train]))
         if usable.sum() > 1 and rows.event.any():
             curve = measures.brier(everyone, rows, fit.survival[:, usable], times[usable])
             scores.append(Estimate(float(np.trapezoid(curve, times[usable]) / np.ptp(times[usable]))))
     return _average(scores).value
+
+
+def _followed_to(replicate: Replicate, horizon: float | None) -> tuple[float, ...]:
+    """Nothing is known of a time that no row has outlived."""
+    times = (horizon,) if horizon else replicate.horizons
+    return times if max(times) < replicate.data.target.time.max() else ()
+
+
+@metric("higher", "AUC", bounds=SHARE, default=False, narrows_to="horizon")
+def auc(replicate: Replicate, fits: Sequence[Fit], horizon: float | None = None) -> float | None:
+    """Chance that a row with an event by the horizon has a higher risk than one without, weighted for censoring."""
+    everyone = replicate.data.target
+    scores = [partial(measures.auc, everyone, time=time) for time in _followed_to(replicate, horizon)]
+    values = [_value(on_test_rows(replicate, fits, score)) for score in scores]
+    return None if None in values else float(np.mean(np.array(values or np.nan)))
+
+
+@metric("lower", "Brier score", bounds=SHARE, default=False, needs_curves=True, narrows_to="horizon")
+def brier(replicate: Replicate, fits: Sequence[Fit], horizon: float | None = None) -> float | None:
+    """Mean squared error of the test rows' survival at the horizon, weighted for censoring."""
+    everyone, times, survival = replicate.data.target, np.array(_followed_to(replicate, horizon)), []
+    for fit in fits:
+        if fit.survival is None or fit.survival_times is None:
+            return None
+        survival.append(fit.survival[:, np.searchsorted(fit.survival_times, times)])
+    rows = everyone[np.concatenate([split.test for split in replicate.splits])]
+    return measures.brier(everyone, rows, np.vstack(survival), times).mean() if times.size else np.nan
 
 
 @metric(None, "Calibration slope", default=False)

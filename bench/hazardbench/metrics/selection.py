@@ -19,7 +19,9 @@ def _of_selection(score: Callable[[Masks, Masks], float | None]) -> Measure:
         if (truth := replicate.data.truth) is None:
             return None
         free = partial(np.delete, obj=list(replicate.unpenalized))
-        return _mean(score(free(fit.selected), free(truth.support)) for fit in fits if fit.selected is not None)
+        return mean_of_present(
+            score(free(fit.selected), free(truth.support)) for fit in fits if fit.selected is not None
+        )
 
     return measure
 
@@ -30,12 +32,12 @@ def _of_errors(score: Callable[[Floats], float]) -> Measure:
     def measure(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
         if replicate.truth is None:
             return None
-        return _mean(score(fit.coef - replicate.truth) for fit in fits if fit.coef is not None)
+        return mean_of_present(score(fit.coef - replicate.truth) for fit in fits if fit.coef is not None)
 
     return measure
 
 
-def _mean(scores: Iterable[float | None]) -> float | None:
+def mean_of_present(scores: Iterable[float | None]) -> float | None:
     present = [score for score in scores if score is not None]
     return fmean(present) if present else None
 
@@ -69,7 +71,7 @@ METRICS["fdr_pooled"] = Metric(None, "lower", "Pooled FDR", _POOLED, _FAMILY, SH
 @metric(None, "Selected", family=_FAMILY, headline=5)
 def n_selected(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     """Number of variables selected."""
-    return _mean(fit.selected.sum() for fit in fits if fit.selected is not None)
+    return mean_of_present(fit.selected.sum() for fit in fits if fit.selected is not None)
 
 
 @of_selection("lower", "False selections")

@@ -41,10 +41,12 @@ local({
 
     if (is.numeric(rows) && !"X" %in% names(offered)) rows <- list(numbers = rows)  # a component of a scenario
     if (!is.list(rows) || is.null(names(rows))) stop("the function must return a named list, such as list(coef = ...)")
-    if (!all(vapply(rows, is.list, TRUE))) rows <- setNames(list(rows), "")
+    if ("sets" %in% names(rows) || !all(vapply(rows, is.list, TRUE))) rows <- setNames(list(rows), "")
     for (number in seq_along(rows)) {
       dir.create(file.path(folder, "out", number), recursive = TRUE)
       parts <- Filter(Negate(is.null), rows[[number]])
+      if (!is.null(parts[["interval"]])) parts$interval <- t(as.matrix(parts$interval))
+      if (!is.null(parts[["sets"]])) parts$sets <- as.double(unlist(lapply(as.list(parts$sets), function(set) c(set, NaN))))
       parts$extras <- c(seconds = used[["user.self"]] + used[["sys.self"]], unlist(lapply(parts$extras, unname)))
       say(names(parts$extras), "out", number, "extras.txt")
       for (name in names(parts)) writeBin(as.double(parts[[name]]), file.path(folder, "out", number, paste0(name, ".f8")))

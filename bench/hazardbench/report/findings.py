@@ -9,13 +9,11 @@ import pandas as pd
 
 from hazardbench.metrics import METRICS, Metric, describe
 from hazardbench.records import Fit, Floats, Replicate, Truth
-from hazardbench.scenarios import make_replicate
-from hazardbench.scenarios.simulated import describe_columns
+from hazardbench.scenarios import make_replicate, true_effects
 from hazardbench.store import Results
-from hazardbench.streams import Streams
-from hazardbench.study import MethodSpec, Scenario, Simulation, Study, Validation
+from hazardbench.study import MethodSpec, Scenario, Study, Validation
 from hazardbench.study.report_spec import View
-from hazardbench.summary.means import ROW, replicate_values, summarise
+from hazardbench.summary.means import ROW, summarise, values_of
 from hazardbench.summary.paired import Folds
 from hazardbench.summary.published import Benchmarks, benchmarks_of, verdicts
 
@@ -34,7 +32,7 @@ class Findings:
 
     @cached_property
     def values(self) -> pd.DataFrame:
-        return replicate_values(self.results.table)
+        return values_of(self.results)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -131,16 +129,7 @@ class Findings:
         return make_replicate(self.scenarios[scenario], self.study.seed, 1, self.study.folder)
 
     def truth(self, scenario: str, replicate: int) -> Truth:
-        """Plain effects are drawn without their matrix, which costs far more."""
-        spec, seed = self.scenarios[scenario], self.study.seed
-        if (
-            isinstance(spec, Simulation)
-            and spec.has_nominal_truth
-            and not (spec.effects.c_index or spec.effects.formula)
-        ):
-            p, _, groups = describe_columns(spec)
-            return Truth(*spec.effects.draw(spec.width(p), groups, Streams.of(spec, seed, replicate)))
-        if truth := make_replicate(spec, seed, replicate, self.study.folder).data.truth:
+        if truth := true_effects(self.scenarios[scenario], self.study.seed, replicate, self.study.folder):
             return truth
         raise NothingToShow(f"{scenario} has no true effects")
 

@@ -11,7 +11,7 @@ from hazardbench.errors import UserError, one_line
 from hazardbench.evaluation.pipeline import Fitter, by_row, score, score_splits
 from hazardbench.evaluation.stopwatch import Alarm, Stopwatch
 from hazardbench.learners import Learner, demands, method_keys, resolve
-from hazardbench.records import Replicate
+from hazardbench.records import Replicate, Wanted
 from hazardbench.runner.sandbox import Line
 from hazardbench.scenarios import Survey, make_replicate
 from hazardbench.store.database import ERROR, NOT_CONVERGED, OK, Record
@@ -30,11 +30,12 @@ class Settings:
     time_limit: float
     metrics: tuple[str, ...]
     metrics_key: str
-    curves: bool
+    wanted: Wanted
+    horizons: tuple[float, ...]
 
     @property
     def has_users_metrics(self) -> bool:
-        return not metrics.METRICS.keys() >= set(self.metrics)
+        return any(map(metrics.is_users, self.metrics))
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ class Job:
 
     def record(self, status: str, message: str = "") -> Record:
         keys, settings = (self.scenario_key, self.method_key, self.replicate), self.settings
-        record = Record(*keys, status, message, settings.time_limit, settings.curves, settings.metrics_key)
+        record = Record(*keys, status, message, settings.time_limit, str(settings.wanted), settings.metrics_key)
         if not (stored := self.stored):
             return record
-        return replace(record, curves=stored.curves, fits=stored.fits, data=stored.data, loaded=stored.loaded)
+        return replace(record, wanted=stored.wanted, fits=stored.fits, data=stored.data, loaded=stored.loaded)
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def fit(job: Job, learner: Learner, replicate: Replicate, fitter: Fitter, alarm:
 def scored(job: Job, replicate: Replicate) -> Record:
     """Fits are scored as they are stored, so that it makes no difference when a metric is added."""
     rows, settings = unpack(job.record(OK).fits or b""), job.settings
-    shown = replicate.read_only() if settings.has_users_metrics else replicate
+    shown = replace(replicate.read_only() if settings.has_users_metrics else replicate, horizons=settings.horizons)
     record = replace(job.record(OK), scores=score(shown, rows, settings.metrics, settings.folder))
     if isinstance(job.scenario, Validation):
         record = replace(record, splits=score_splits(shown, rows, settings.metrics, settings.folder))
@@ -178,5 +179,5 @@ def _draw(job: Job) -> tuple[Replicate, Fitter]:
     if key not in _drawn:
         _drawn.clear()
         replicate = make_replicate(job.scenario, job.settings.seed, job.replicate, job.settings.folder)
-        _drawn[key] = replicate, Fitter(replicate.data, job.settings.curves)
+        _drawn[key] = replicate, Fitter(replicate.data, job.settings.wanted)
     return _drawn[key]

@@ -30,11 +30,14 @@ def settings_of(study: Study) -> Settings:
     names = tuple(study.metrics or metrics.DEFAULT)
     if any(isinstance(one, Validation) and one.cohort for one in study.scenarios):
         names = tuple(dict.fromkeys([*names, *metrics.ACROSS_COHORTS]))
-    curves = metrics.need_curves(names, study.folder)
-    own = [name for name in names if name not in metrics.METRICS]
+    horizons = tuple(study.horizons)
+    wanted = metrics.wanted_by(names, horizons, study.folder)
+    names = metrics.at_each(horizons, names)
+    own = list(filter(metrics.is_users, names))
     code = [plugins.code_digest(module, study.folder) for module in (metrics.__name__, *own)]
     code += [str(plugins.scope(name, study.folder).loaded) for name in own]
-    return Settings(study.seed, study.folder, study.time_limit, names, plugins.digest(names, code), curves)
+    key = plugins.digest(names, code, horizons)
+    return Settings(study.seed, study.folder, study.time_limit, names, key, wanted, horizons)
 
 
 def surveys_of(study: Study, settings: Settings) -> dict[str, Survey]:
@@ -117,7 +120,7 @@ def backlogs(store: Store, contents: Contents, settings: Settings, retry: bool) 
         for column, (key, count) in enumerate(wanted.items()):
             needs[:count, column] = TO_FIT
             store.drop_stale(scenario_key, key, is_stale)
-            columns = "replicate, status, time_limit, curves, metrics, fits IS NOT NULL"
+            columns = "replicate, status, time_limit, wanted, metrics, fits IS NOT NULL"
             for replicate, *stored in store.rows(columns, scenario_key, key, count):
                 needs[replicate - 1, column] = _need(settings, retry, *stored)
         found.append(Backlog(scenario_of[scenario_key], scenario_key, {k: method_of[k] for k in wanted}, needs))
@@ -139,14 +142,14 @@ def code_for(pending: list[Backlog], surveys: dict[str, Survey], settings: Setti
         except UserError as error:
             raise UserError(f"scenario {scenario!r}: {error}") from error
     generators = [reference for one in pending for reference in one.scenario.plug_ins]
-    own_metrics = [name for name in settings.metrics if name not in metrics.METRICS]
+    own_metrics = filter(metrics.is_users, settings.metrics)
     return Code(settings.folder, methods, (*own_metrics, *generators))
 
 
-def _need(settings: Settings, retry: bool, status: str, limit: float, curves: bool, key: str, fitted: bool) -> int:
+def _need(settings: Settings, retry: bool, status: str, limit: float, wanted: str, key: str, fitted: bool) -> int:
     again = (retry and status not in (OK, NOT_CONVERGED)) or (status == TIMEOUT and limit < settings.time_limit)
     if not fitted:
         return TO_FIT if again else DONE
     if again or key != settings.metrics_key:
-        return TO_FIT if not curves and settings.curves else TO_SCORE
+        return TO_SCORE if settings.wanted.is_in(wanted) else TO_FIT
     return DONE

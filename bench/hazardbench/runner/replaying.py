@@ -21,6 +21,6 @@ def replay(directory: Path | str, scenario: str, replicate: int, method: str) ->
     one = job.Job(plan.settings_of(study), source, "", spec, "", replicate)
     with threadpool_limits(1):
         drawn = make_replicate(source, study.seed, replicate, study.folder)
-        fitter = Fitter(drawn.data, one.settings.curves)
+        fitter = Fitter(drawn.data, one.settings.wanted)
         fitted = job.fit(one, resolve(spec, study.folder), drawn, fitter, alarm=lambda seconds: None)
     return job.scored(replace(one, stored=fitted), drawn)

@@ -11,7 +11,7 @@ from hazardbench.cohort import CohortSpec, read_dataset
 from hazardbench.cohort.pooling import pool
 from hazardbench.errors import UserError
 from hazardbench.learners import demands
-from hazardbench.records import Dataset, Replicate, data_digest
+from hazardbench.records import Dataset, Replicate, Truth, data_digest
 from hazardbench.scenarios.generated import generate
 from hazardbench.scenarios.simulated import describe_columns, simulate
 from hazardbench.simulate.censoring import draw_target
@@ -111,3 +111,15 @@ def _survey(scenario: Scenario, seed: int, folder: Path) -> Survey:
 @lru_cache(maxsize=1)
 def _own_code() -> str:
     return plugins.digest(*(plugins.code_digest(one.__module__, Path()) for one in (simulate, generate, pool)))
+
+
+def true_effects(scenario: Scenario, seed: int, replicate: int, folder: Path) -> Truth | None:
+    """Plain effects are drawn without their matrix, which costs far more."""
+    if isinstance(scenario, Validation):
+        return None
+    if isinstance(scenario, Simulation) and scenario.has_nominal_truth:
+        effects = scenario.effects
+        if not (effects.c_index or effects.formula):
+            p, _, groups = describe_columns(scenario)
+            return Truth(*effects.draw(scenario.width(p), groups, Streams.of(scenario, seed, replicate)))
+    return make_replicate(scenario, seed, replicate, folder).data.truth

@@ -38,6 +38,8 @@ BEGIN;
 ALTER TABLE fits ADD COLUMN data TEXT DEFAULT '';
 ALTER TABLE fits ADD COLUMN loaded TEXT DEFAULT '{}';
 ALTER TABLE fits ADD COLUMN splits TEXT DEFAULT '{}';
+ALTER TABLE fits RENAME COLUMN curves TO wanted;
+UPDATE fits SET wanted = CASE WHEN wanted THEN 'curves' ELSE '' END;
 PRAGMA user_version = 2;
 COMMIT;
 """
@@ -57,8 +59,8 @@ class Record:
     status: str
     message: str
     time_limit: float
-    curves: bool
-    """Whether survival curves were asked for."""
+    wanted: str
+    """The parts on request that the fits were asked for."""
     metrics: str
     scores: Scores = field(default_factory=dict)
     fits: bytes | None = None

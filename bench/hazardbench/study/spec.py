@@ -192,6 +192,8 @@ class Study(Spec):
     published: File | None = None
     metrics: list[str] | None = Field(default=None, min_length=1)
     """Names or import paths. None stands for `metrics.DEFAULT`."""
+    horizons: list[PositiveFloat] = Field(default_factory=list, max_length=20)
+    """The times of the metrics `auc` and `brier`."""
     time_limit: PositiveFloat = Field(default=3600.0, le=1e6)
     """Seconds that one fit may take."""
     report: ReportSpec = ReportSpec()

@@ -1,12 +1,53 @@
 """Means over replicates, each with its Monte Carlo standard error and its counts."""
 
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+
 import numpy as np
 import pandas as pd
 
-from hazardbench.metrics import METRICS
+from hazardbench.metrics import METRICS, describe, is_users
+from hazardbench.metrics.registry import Pooling
+from hazardbench.records import Floats
+from hazardbench.scenarios import true_effects
+from hazardbench.store import Results
 
 ROW = ["scenario", "method"]
 CELL = [*ROW, "metric"]
+
+
+def values_of(results: Results) -> pd.DataFrame:
+    """The `replicate_values` of a run, with the metrics that it asks for of all replicates together."""
+    values, study = replicate_values(results.table), results.study
+    scenarios = {one.name: one for one in study.scenarios}
+    truth = lru_cache(1000)(
+        lambda scenario, number: true_effects(scenarios[scenario], study.seed, number, study.folder)
+    )
+
+    def terms(pooling: Pooling, scenario: str, row: str) -> Iterator[tuple[int, Floats]]:
+        for number, fits in results.fits(scenario, row):
+            if (own := pooling.terms(fits, partial(truth, scenario, number))) is not None:
+                yield number, own
+
+    rows = values.index.droplevel("replicate").unique()
+    for name in study.metrics or ():
+        if not is_users(name) and (pooling := describe(name, study.folder).pooling):
+            jackknifed = {row: _jackknife(partial(terms, pooling, *row), pooling.value) for row in rows}
+            values[name] = [jackknifed[scenario, row].get(number, np.nan) for scenario, row, number in values.index]
+    return values
+
+
+def _jackknife(terms: Callable[[], Iterator[tuple[int, Floats]]], value: Callable[[Floats], float]) -> dict[int, float]:
+    """Pseudo-values as in `_ratio_terms`. The terms are read twice, since together they may not fit in memory."""
+    total = None
+    for _, own in terms():
+        if total is not None and own.shape != total.shape:
+            return {}  # The replicates differ in what they estimate.
+        total = own if total is None else total + own
+    if total is None:
+        return {}
+    left_out = pd.Series({number: value(total - own) for number, own in terms()})
+    return (value(total) + (len(left_out) - 1) * (left_out.mean() - left_out).fillna(0)).to_dict()
 
 
 def replicate_values(table: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from pydantic import PositiveInt, ValidationError, model_validator
 from hazardbench.errors import UserError, unknown
 from hazardbench.keys import Spec
 from hazardbench.learners import BUILTINS, describe
-from hazardbench.metrics import METRICS
+from hazardbench.metrics import METRICS, at_each
 from hazardbench.records import row_name
 from hazardbench.study import Study
 from hazardbench.summary.means import CELL
@@ -93,7 +93,7 @@ def _misnamed(cell: Cell, study: Study, found: pd.Index | None) -> str:
     families = [one.family or one.name for one in study.scenarios]
     if not study.narrowed and scenario.partition("[")[0] not in families:
         return unknown("scenario", scenario, families)
-    rows, metrics, is_open = [], [*METRICS, *(study.metrics or ())], False
+    rows, metrics, is_open = [], [*METRICS, *at_each(study.horizons, study.metrics or ())], False
     for method in study.methods:
         rows += [row_name(method.name, suffix) for suffix in describe(method).rows]
         metrics += method.record
