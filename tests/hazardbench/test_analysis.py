@@ -33,7 +33,7 @@ def risks(analysis):
 
 
 def measures(analysis):
-    return measured(analysis.replicate, analysis.fits, analysis.covariate_fits)
+    return measured(analysis.judged)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_every_option_reaches_the_likelihood(tmp_path):
     assert analysis.trained.fitted.parts.coef == pytest.approx(direct.coef_, abs=1e-3)
 
     model, cohort = analysis.trained.model, analysis.data
-    risk = model.risk(X[model.features].to_numpy(), table)
+    risk = model.risk(model.prepared(X[model.features].to_numpy(), table), table)
     survival = model.survival(risk, np.array([300, 900]), analysis.replicate.data.target.strata)
     assert survival == pytest.approx(direct.predict_survival(X, [300, 900], **rows), abs=1e-3)
     assert any("enter at or after" in note for note in cohort.notes)

@@ -1,22 +1,28 @@
-"""The part of a report that judges risks which no outcome of their own has shaped."""
+"""Risks that no outcome of their own has shaped: their headline measures, and the verdict on them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from scipy.stats import rankdata
 
+from hazardbench.cohort.covariates import Covariates
 from hazardbench.metrics import measures
+from hazardbench.metrics.measures import Z95
 from hazardbench.metrics.prediction import are_log_hazards, cvpl, on_test_rows
 from hazardbench.records import Fit, Floats, Replicate
-from hazardbench.report.page import Block, Figure, Table
-from hazardbench.report.style import BLUE, PAGE_WIDTH, RED, panels, paper_style
+from hazardbench.report.page import Table
 from sparsehazard import Target
-from sparsehazard.likelihood.concordance import Estimate, estimate_concordance
+from sparsehazard.likelihood.concordance import Estimate, concordance_difference, estimate_concordance
 
-_TERTILES = (("Low", BLUE), ("Moderate", "#e69f00"), ("High", RED))
+NOT_DEFINED = "not defined"
+FEWEST_EVENTS = 10
+"""With fewer, a standard error of the C-index can be 0 by luck."""
+PREVALIDATED_Z = Z95 * np.sqrt(2)
+"""Of two patients in different folds, each one's outcome shapes the other's risk. Without a signal every such pair so
+enters a measure twice, which doubles the variance that a standard error for fixed risks gives."""
 
 
 def held_out_risk(replicate: Replicate, fits: Sequence[Fit], comparable: bool = True) -> Floats:
@@ -29,53 +35,141 @@ def held_out_risk(replicate: Replicate, fits: Sequence[Fit], comparable: bool = 
     return risk
 
 
-def measured(replicate: Replicate, fits: Sequence[Fit], covariate_fits: Sequence[Fit] = ()) -> dict[str, str]:
+@dataclass(frozen=True)
+class Judged:
+    """A model's predictions for patients that it has not seen. Another cohort is one split, with no training rows."""
+
+    replicate: Replicate
+    fits: Sequence[Fit]
+    covariate_fits: Sequence[Fit]
+    """The same by a Cox model of the covariates and the offset alone, if there are any."""
+    covariates: Covariates
+    coded: Floats
+    """Rows by the covariates' names."""
+    score: Floats
+    """The features' part of each risk, or all of it where it has no parts."""
+    horizons: Floats
+    survival: Floats | None
+    """Rows by horizons. NaN in a stratum that was not fitted."""
+    why_no_survival: str
+    time_label: str
+
+    @property
+    def target(self) -> Target:
+        return self.replicate.data.target
+
+    @property
+    def is_external(self) -> bool:
+        return not self.replicate.splits[0].train.size
+
+    @property
+    def source(self) -> str:
+        return "the stored model's risk" if self.is_external else "pre-validated risk"
+
+    @cached_property
+    def risk(self) -> Floats:
+        return held_out_risk(self.replicate, self.fits)
+
+    @cached_property
+    def c_index(self) -> Estimate:
+        return on_test_rows(self.replicate, self.fits, estimate_concordance) or Estimate()
+
+    @cached_property
+    def covariates_c_index(self) -> Estimate:
+        pooled = are_log_hazards(self.fits)
+        return on_test_rows(self.replicate, self.covariate_fits, estimate_concordance, pooled) or Estimate()
+
+    @cached_property
+    def gain(self) -> Estimate:
+        """In C, over the covariates alone."""
+        # Where no feature is used the two models are one, and differ only by their solvers' tolerances.
+        if self.covariate_fits and np.ptp(self.score) == 0:
+            return Estimate(0.0, 0.0)
+        pairs = [
+            replace(fit, risk=np.column_stack([np.asarray(fit.risk), np.asarray(alone.risk)]))
+            for fit, alone in zip(self.fits, self.covariate_fits, strict=False)
+        ]
+        found = on_test_rows(self.replicate, pairs, lambda target, both: concordance_difference(target, *both.T))
+        return found or Estimate()
+
+    @cached_property
+    def tertiles_p(self) -> float:
+        return measures.log_rank(self.target, measures.tertiles(self.risk))
+
+
+def measured(judged: Judged) -> dict[str, str]:
     """The study's metrics, with their errors, as text."""
-    if not fits or fits[0].risk is None:
-        return {}
-    target, pooled = replicate.data.target, are_log_hazards(fits)
-    found = {"C-index": _text(on_test_rows(replicate, fits, estimate_concordance))}
-    if pooled:
-        found["Calibration slope"] = _text(on_test_rows(replicate, fits, measures.calibration_slope))
-    p = measures.log_rank(target, measures.tertiles(held_out_risk(replicate, fits)))
-    found["Log-rank p of the tertiles"] = "not defined" if np.isnan(p) else f"{p:.2g}"
+    replicate, fits, offset = judged.replicate, judged.fits, judged.target.offset
+    found = {"C-index": with_error(judged.c_index)}
+    if are_log_hazards(fits):
+        found["Calibration slope"] = with_error(on_test_rows(replicate, fits, measures.calibration_slope))
+    found["Log-rank p of the tertiles"] = p_text(judged.tertiles_p)
     if (added := cvpl(replicate, fits)) is not None:
-        offsets = ((target.offset[split.test], target.offset[split.train]) for split in replicate.splits)
+        offsets = ((offset[split.test], offset[split.train]) for split in replicate.splits)
         empty = [Fit(risk=test, train_risk=train, log_hazard=True) for test, train in offsets]
         found["CVPL gain over no variable"] = f"{added - (cvpl(replicate, empty) or 0):.1f}"
-    if covariate_fits:
-        alike = [replace(fit, log_hazard=pooled) for fit in covariate_fits]
-        found["C-index of the covariates alone"] = _text(on_test_rows(replicate, alike, estimate_concordance))
+    if judged.covariate_fits:
+        found["C-index of the covariates alone"] = with_error(judged.covariates_c_index)
+        found["Gain in C over them (95% CI)"] = with_limits(limits(judged.gain), "z.3f")
     return found
 
 
-def _text(estimate: Estimate | None) -> str:
-    return "not defined" if estimate is None or np.isnan(estimate.value) else "{:.3f} (SE {:.3f})".format(*estimate)
+def accuracy_table(judged: Judged, found: dict[str, str]) -> Table:
+    note = "A C-index of 0.5 is chance. A slope under 1 means that the risks are too extreme."
+    if not judged.is_external:
+        note += (
+            " Errors, intervals and p-values treat the risks as fixed, though the folds share training patients."
+            " The verdict allows for that."
+        )
+    frame = pd.DataFrame(found.items(), columns=["Measure", "Value"])
+    return Table("accuracy", f"Accuracy of {judged.source}.", frame, note)
 
 
-def accuracy_blocks(found: dict[str, str], target: Target, risk: Floats, time_label: str, source: str) -> list[Block]:
-    note = (
-        "A C-index of 0.5 is chance. A slope under 1 means that the risks are too extreme. "
-        "Standard errors treat the risks as fixed."
+def verdict(judged: Judged) -> str:
+    events = np.count_nonzero(judged.target.event * judged.target.weight)
+    gain = judged.gain if judged.covariate_fits else None
+    return verdict_on(judged.c_index, gain, events, Z95 if judged.is_external else PREVALIDATED_Z)
+
+
+def verdict_on(c_index: Estimate, gain: Estimate | None, events: int, needed: float) -> str:
+    """Whether a model beats chance, and the covariates, by the `needed` number of standard errors."""
+    if events < FEWEST_EVENTS or np.isnan(c_index.value):
+        return f"The model is no better than chance, as far as {events} events can show."
+
+    def distance(estimate: Estimate, origin: float) -> tuple[bool, str]:
+        if not (excess := estimate.value - origin) > 0:
+            return False, f"is not above {origin:g}"
+        z = excess / max(estimate.standard_error, 1e-12)
+        return z > needed, f"is {f'{z:.2f}' if z < 100 else 'over 100'} standard errors above {origin:g}"
+
+    predicts, how = distance(c_index, 0.5)
+    claim = "beats chance" if predicts else "is no better than chance"
+    grounds = f"Its C-index of {c_index.value:.3f} {how}"
+    if gain is not None and predicts:
+        adds, how = distance(gain, 0)
+        claim += ", and it beats the covariates alone" if adds else ", but it is no better than the covariates alone"
+        grounds += f", and its gain over the covariates of {gain.value:z.3f} {how}"
+    return (
+        f"The model {claim}, as far as {events:,} events show. {grounds}. A claim needs {needed:.2f} standard errors."
     )
-    table = Table("accuracy", f"Accuracy of {source}.", pd.DataFrame(found.items(), columns=["Measure", "Value"]), note)
-    if np.ptp(risk) == 0:
-        return [table, "All patients have the same risk, so there are no tertiles."]
-    with paper_style():
-        figure, (axes,) = panels(width=0.7 * PAGE_WIDTH, height=3)
-        draw_tertiles(axes, target, risk, time_label)
-    caption = f"Kaplan-Meier curves by tertile of {source}. Ticks mark censored times."
-    return [table, Figure("tertiles", caption, figure)]
 
 
-def draw_tertiles(axes: Axes, target: Target, risk: Floats, time_label: str) -> None:
-    """Kaplan-Meier curves of the risk's tertiles, with ticks at censored times and the log-rank test."""
-    groups = measures.tertiles(risk)
-    for group in np.unique(groups):
-        part, (name, colour) = target[groups == group], _TERTILES[group]
-        label = f"{name} risk: {len(part)} patients, {part.event.sum()} events"
-        steps, censored = np.unique(np.r_[0, part.time[part.event], part.time.max()]), part.time[~part.event]
-        axes.step(steps, measures.kaplan_meier(part, steps)[0], where="post", color=colour, label=label)
-        axes.plot(censored, measures.kaplan_meier(part, censored)[0], "|", color=colour, markeredgewidth=0.5)
-    axes.set(xlabel=time_label, ylabel="Survival", xlim=(0, None), ylim=(0, 1.02))
-    axes.legend(title=f"Log-rank p = {measures.log_rank(target, groups):.2g}", alignment="left", loc="best")
+def limits(estimate: Estimate) -> Floats:
+    """The value and its 95% limits."""
+    return estimate.value + np.array([0, -Z95, Z95]) * estimate.standard_error
+
+
+def with_limits(values: Floats, digits: str = ".2f") -> str:
+    if not np.isfinite(values).all():
+        return NOT_DEFINED
+    return "{} ({} to {})".format(*(format(value, digits) for value in values))
+
+
+def with_error(estimate: Estimate | None) -> str:
+    return NOT_DEFINED if estimate is None or np.isnan(estimate.value) else "{:.3f} (SE {:.3f})".format(*estimate)
+
+
+def p_text(p: float) -> str:
+    if np.isnan(p):
+        return NOT_DEFINED
+    return f"{p:.2g}" if p > 1e-300 else "<1e-300"

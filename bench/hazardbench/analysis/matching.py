@@ -1,6 +1,7 @@
 """Matching a new cohort to a stored model, and refusing one that is on another scale."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ from hazardbench.files import Matrix
 from hazardbench.files.cells import numbers
 from hazardbench.records import Floats
 from sparsehazard import Target
+from sparsehazard.preprocessing.counts import may_be_counts
 
 _SHIFT = 1.5
 """In standard deviations. A ranked feature that lies wholly outside its training values is off by 1.73."""
 _ENOUGH = 10
+_MOST_LACKING = 0.1
 _ABSURD_RISK = 10
 _ALIGNED = (
     "Aligned each feature by its ranks in this cohort, without its outcome. Risks order its patients; their "
@@ -29,24 +32,44 @@ _ALIGNED = (
 )
 
 
-def score_rows(model: Model, matrix: Matrix, clinical: pd.DataFrame, align: bool) -> tuple[Floats, list[str]]:
-    """The risks of a new cohort's rows, and notes on how it differs."""
+def score_rows(model: Model, matrix: Matrix, clinical: pd.DataFrame, align: bool) -> tuple[Floats, Floats, list[str]]:
+    """A new cohort's prepared columns and risks, and notes on how it differs."""
     align = align or model.aligned
     if align and model.features and not model.spread:
         raise UserError("This model does not hold its features' spreads, which --align needs. Fit it again.")
+    matrix, notes = _normalised(model, matrix, align)
     found = match_features(model.features, matrix.features)
-    notes = _absent(model, found < 0, matrix.features) + [_ALIGNED] * align
+    notes += _absent(model, found < 0, matrix.features) + [_ALIGNED] * align
     X = np.where(found < 0, np.nan, as_floats(matrix.X[:, found]))
     notes += _check_covariates(model, clinical)
     if model.features and not align:
         _check_features(model, X, matrix, clinical)
-    risk = model.risk(X, clinical, align)
+    prepared = model.prepared(X, clinical, align)
+    risk = model.risk(prepared, clinical)
     if pd.Series(np.abs(risk)).median() > _ABSURD_RISK:
         raise UserError(f"Most hazard ratios would pass {np.exp(_ABSURD_RISK):,.0f}. A column must be in another unit.")
     incomplete = np.isnan(X[:, found >= 0]).any(axis=1) | clinical.isna().to_numpy().any(axis=1)
     if (imputed := clinical.index[incomplete & ~np.isnan(risk)]).size:
         notes.append(f"Imputed missing values of samples ({imputed.size:,}): {some(imputed)}.")
-    return risk, notes
+    return prepared, risk, notes
+
+
+def _normalised(model: Model, matrix: Matrix, align: bool) -> tuple[Matrix, list[str]]:
+    """Where the model normalises counts, its known features so treated, under its own names for them."""
+    if not (model.depth and model.features):
+        return matrix, []
+    found, reference = match_features(model.known_features, matrix.features), model.depth.reference
+    names, X = np.compress(found >= 0, model.known_features).tolist(), as_floats(matrix.X[:, found[found >= 0]])
+    if not may_be_counts(X):
+        if align:  # Another platform has no depth.
+            return matrix, []
+        raise UserError("The model takes counts, and these values are logged or centred. Give counts, or use --align.")
+    lacking = sorted(reference.keys() - set(np.compress(~np.isnan(X).all(axis=0), names)))
+    what = f"{len(lacking):,} of the {len(reference):,} genes that give a sample's depth: {some(lacking)}"
+    if len(lacking) > _MOST_LACKING * len(reference):
+        raise UserError(f"The file lacks {what}. Give the counts of all genes, or fit again with --shared-with.")
+    normalised = replace(matrix, X=model.depth.apply(X, names), features=tuple(names))
+    return normalised, [f"Did without {what}."] if lacking else []
 
 
 def _absent(model: Model, absent: NDArray[np.bool_], features: Sequence[str]) -> list[str]:

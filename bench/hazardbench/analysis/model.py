@@ -54,8 +54,24 @@ class Transform(Stored):
         return transformer.transform(X)
 
 
+class Depth(Stored):
+    """What the step `normalise` learned. It needs its reference genes, however few the model's features are."""
+
+    settings: dict[str, JsonValue]
+    reference: dict[str, float]
+    """The log of each reference gene's geometric mean count."""
+
+    def apply(self, X: NDArray[Any], names: Sequence[str]) -> Floats:
+        """The logs of normalised counts. The columns that are named like reference genes give the depth."""
+        transformer = Step("normalise", self.settings).build()
+        transformer.reference_ = np.array([self.reference.get(name, np.nan) for name in names])
+        transformer.n_features_in_ = len(names)
+        with naming_features(names, range(len(names))):
+            return transformer.transform(X)
+
+
 class Scale(Stored):
-    """Where a column lay in the fitted cohort, as it was read. A cohort on another scale is noticed by these."""
+    """Where a column lay in the fitted cohort, as read or normalised. A cohort on another scale is noticed by these."""
 
     low: float
     high: float
@@ -88,6 +104,17 @@ class WeibullHazard(Stored):
         return WeibullBaseline(self.shape, self.strata)
 
 
+def survival_by(
+    hazard: StepHazard | WeibullHazard, risk: Floats, times: Floats, strata: NDArray[np.str_] | None
+) -> Floats:
+    """Rows by times, with NaN in a stratum that the hazard lacks."""
+    baseline, log_cumulative = hazard.restore(), np.full((risk.size, times.size), np.nan)
+    for name in [NO_STRATUM] if strata is None else hazard.strata:
+        log_cumulative[slice(None) if strata is None else strata == name] = baseline.log_cumulative(times, name)
+    with np.errstate(over="ignore"):
+        return np.exp(-np.exp(log_cumulative + risk[:, None]))
+
+
 class Model(Stored):
     format: Literal[1, 2] = 2
     method: str
@@ -106,6 +133,8 @@ class Model(Stored):
     scales: dict[str, Scale] = Field(default_factory=dict)
     """Of the main features, and of some others."""
     covariate_scales: dict[str, Scale] = Field(default_factory=dict)
+    depth: Depth | None = None
+    """It comes before the transforms."""
     transforms: list[Transform]
     scores: Transform | None = None
     """The method's own transform of the features and the covariates."""
@@ -118,6 +147,12 @@ class Model(Stored):
     mean: list[float]
     baseline: StepHazard | WeibullHazard
     longest_time: float
+    cut_offs: tuple[float, float] | tuple[()] = ()
+    """The tertiles of the training patients' risks."""
+    horizons: Sequence[float] = ()
+    """The times at which the fit was judged."""
+    covariate_coef: Sequence[float] = ()
+    """Log hazard ratios in a Cox model of the coded covariates alone."""
 
     @property
     def clinical_columns(self) -> list[str]:
@@ -126,10 +161,10 @@ class Model(Stored):
 
     @property
     def known_features(self) -> list[str]:
-        return list(dict.fromkeys([*self.features, *self.scales]))
+        return list(dict.fromkeys([*self.features, *self.scales, *(self.depth.reference if self.depth else ())]))
 
     def prepared(self, X: NDArray[Any], clinical: pd.DataFrame, align: bool = False) -> Floats:
-        """The columns that `coef` multiplies, from the model's features as they were read."""
+        """The columns that `coef` multiplies, from the model's features as they were read, or normalised."""
         p, values = len(self.features), X
         for transform in self.transforms if p and not align else ():
             with naming_features(self.features, range(p)):
@@ -154,9 +189,9 @@ class Model(Stored):
         sd = np.sqrt(observed_mean(centred**2))
         return centred / np.where(sd > 1e-9, sd, np.inf)
 
-    def risk(self, X: NDArray[Any], clinical: pd.DataFrame, align: bool = False) -> Floats:
+    def risk(self, prepared: Floats, clinical: pd.DataFrame) -> Floats:
         """The log hazard ratio against the mean training patient, plus any offset."""
-        risk = (self.prepared(X, clinical, align) - self.mean) @ self.coef
+        risk = (prepared - self.mean) @ self.coef
         if self.held:
             risk += self.covariates.transform(clinical) @ self.held
         return risk + numbers(clinical[self.design.offset]).to_numpy() if self.design.offset else risk
@@ -168,11 +203,7 @@ class Model(Stored):
         last = np.inf if isinstance(self.baseline, WeibullHazard) else self.longest_time
         if not np.all((times >= 0) & (times <= last)):
             raise UserError(f"Times must lie from 0 to {last:g}, in the unit of the cohort that was fitted.")
-        baseline, log_cumulative = self.baseline.restore(), np.full((risk.size, times.size), np.nan)
-        for name in [NO_STRATUM] if strata is None else self.baseline.strata:
-            log_cumulative[slice(None) if strata is None else strata == name] = baseline.log_cumulative(times, name)
-        with np.errstate(over="ignore"):
-            return np.exp(-np.exp(log_cumulative + risk[:, None]))
+        return survival_by(self.baseline, risk, times, strata)
 
 
 def read_model(path: Path | str) -> Model:
@@ -189,8 +220,8 @@ def read_model(path: Path | str) -> Model:
         raise UserError(f"{path} is not a model that `fit` wrote, or it is damaged.") from error
     if not len(model.coef) == len(model.mean) == len(model.features) + len(model.covariates.names):
         raise UserError(f"{path} is damaged: it does not have one coefficient and one mean a column.")
-    if len(model.held) not in (0, len(model.covariates.names)):
-        raise UserError(f"{path} is damaged: it does not have one held effect a covariate.")
+    if not {len(model.held), len(model.covariate_coef)} <= {0, len(model.covariates.names)}:
+        raise UserError(f"{path} is damaged: it does not have one effect a covariate.")
     if len(model.spread) not in (0, len(model.features)):
         raise UserError(f"{path} is damaged: it does not have one spread a feature.")
     return model

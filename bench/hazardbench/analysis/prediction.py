@@ -14,6 +14,7 @@ from hazardbench.cohort import CohortSpec, Sources
 from hazardbench.cohort.load import load_samples
 from hazardbench.cohort.notes import some
 from hazardbench.errors import UserError
+from hazardbench.records import Floats
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,16 @@ class Prediction:
     table: pd.DataFrame
     """`sample`, `risk`, and `survival_T` for each time T."""
     notes: list[str]
+    prepared: Floats
+    """For each row of the table, the columns that the model's coefficients multiply."""
+    aligned: bool
 
 
 def predict(model: Model, sources: Sources, times: Sequence[float] = (), align: bool = False) -> Prediction:
     """Score every sample of a file, in its order. Features are found by name."""
     needed = list(dict.fromkeys([*model.clinical_columns, *(model.design.strata if times else ())]))
     matrix, clinical = load_samples(sources, model.known_features, needed)
-    risk, notes = score_rows(model, matrix, clinical, align)
+    prepared, risk, notes = score_rows(model, matrix, clinical, align)
     scores = pd.DataFrame({"sample": matrix.samples, "risk": risk})
     if times:
         survival = model.survival(risk, np.array(times, dtype=float), model.design.read_strata(clinical))
@@ -35,7 +39,7 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = (), align: 
         notes += ["Survival is by the baseline hazard of the first cohort that was fitted."] * model.aligned
     if (blank := scores["sample"][scores.isna().any(axis=1)]).size:
         notes.append(f"Left blank the samples without an offset or a fitted stratum ({blank.size:,}): {some(blank)}.")
-    return Prediction(scores, notes)
+    return Prediction(scores, notes, prepared, align or model.aligned)
 
 
 def validate(
@@ -49,7 +53,10 @@ def with_outcomes(model: Model, spec: CohortSpec, scored: Prediction, times: Seq
     """A cohort's outcomes beside the risks that `predict` gave, which no outcome has shaped."""
     cohort, target = model.design.load(spec, model.clinical_columns, model.known_features)
     # A cohort has the first of the rows that share an id.
-    risk = scored.table.drop_duplicates("sample").set_index("sample")["risk"][list(cohort.samples)].to_numpy()
+    first = scored.table["sample"].drop_duplicates()
+    rows = pd.Series(first.index, first)[list(cohort.samples)].to_numpy()
+    risk, notes = scored.table["risk"].to_numpy()[rows], [*cohort.notes, *scored.notes]
     if (mismatch := time_unit_mismatch(model, target, risk)) and times:
         raise UserError(mismatch)
-    return External(spec, target, cohort.clinical, risk, list(times), mismatch, [*cohort.notes, *scored.notes])
+    prepared = scored.prepared[rows]
+    return External(spec, target, cohort.clinical, prepared, risk, scored.aligned, list(times), mismatch, notes)

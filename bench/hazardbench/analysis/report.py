@@ -7,15 +7,21 @@ import numpy as np
 import pandas as pd
 
 from hazardbench.analysis import tables
-from hazardbench.analysis.accuracy import accuracy_blocks, held_out_risk, measured
+from hazardbench.analysis.accuracy import held_out_risk, verdict, with_error
 from hazardbench.analysis.fitting import Analysis, FitSpec, Progress, analyse
+from hazardbench.analysis.judgement import Judgement
+from hazardbench.analysis.methods_text import fit_methods
+from hazardbench.analysis.univariate import univariate_blocks, univariate_results
+from hazardbench.analysis.validation import cohort_name
 from hazardbench.cohort.features import count_missing
 from hazardbench.cohort.notes import set_aside, some
-from hazardbench.learners.estimators import tuning_path
+from hazardbench.learners.estimators import block_shares, tuning_path
+from hazardbench.metrics.prediction import on_test_rows
 from hazardbench.outputs import OutputFolder
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
 from hazardbench.report.path_figure import draw_profile
-from hazardbench.report.style import PAGE_WIDTH, panels, paper_style
+from hazardbench.report.style import BLUE, COLUMN_WIDTH, GREY, INK, legend_below, log_x, panels, paper_style
+from sparsehazard.likelihood.concordance import Estimate, estimate_concordance
 
 
 def fit(spec: FitSpec, out: Path | str, progress: Progress = iter) -> str:
@@ -30,12 +36,12 @@ def fit(spec: FitSpec, out: Path | str, progress: Progress = iter) -> str:
         folder.claim("model.json").unlink(missing_ok=True)
     folder.write_csv("coefficients.csv", tables.coefficients(analysis))
     folder.write_csv("risks.csv", _risks(analysis))
-    found = measured(analysis.replicate, analysis.fits, analysis.covariate_fits)
-    write_page(folder, f"{analysis.name} on {spec.features.name}", _sections(analysis, found))
+    judgement, table = analysis.judged and Judgement(analysis.judged), tables.in_model(analysis)
+    write_page(folder, f"{analysis.name} on {cohort_name(spec.features)}", _sections(analysis, table, judgement))
 
-    lines = [*data_notes(analysis), "", *result(analysis)]
-    if found:
-        lines += ["", "Pre-validated:", *(f"  {name}: {value}" for name, value in found.items())]
+    lines = [*data_notes(analysis), "", *result(analysis, table)]
+    if judgement:
+        lines += ["", *judgement.lines()]
     return "\n".join([*lines, "", f"The report is {folder.root / 'report.html'}"])
 
 
@@ -74,15 +80,23 @@ def data_notes(analysis: Analysis) -> list[str]:
     return notes
 
 
-def result(analysis: Analysis) -> list[str]:
-    """The result in a few sentences."""
+def result(analysis: Analysis, table: pd.DataFrame) -> list[str]:
+    """The result in a few sentences. `table` is that of `in_model`."""
     fitted, y = analysis.trained.fitted, analysis.data.target.y
-    did = f"was fitted to {fitted.task.passed.size:,} features"
-    if fitted.parts.selected is not None:
-        selected = tables.in_model(analysis).query("selected")["feature"]
-        names = f": {some(selected, 50)}" if len(selected) else ""
-        did = f"selected {len(selected):,} of {fitted.task.passed.size:,} features{names}"
+    count, selected = fitted.task.passed.size, table.query("selected")["feature"]
+    names = f": {some(selected, 50)}" if len(selected) else ""
+    if analysis.is_dense:
+        did = f"fitted a dense model, in which all {count:,} features share the risk"
+        if fitted.parts.inclusion is not None:
+            stand = {0: "None stands", 1: "One stands"}.get(len(selected), f"{len(selected):,} stand")
+            did += f". {stand} out from the rest{names}"
+    elif fitted.parts.selected is None:
+        did = f"was fitted to {count:,} features"
+    else:
+        did = f"selected {len(selected):,} of {count:,} features{names}"
     lines = [f"On {y.size:,} patients with {y['event'].sum():,} events, {analysis.name} {did}."]
+    if analysis.data.blocks and (shares := block_shares(fitted.estimator)):
+        lines.append(f"The blocks' shares are: {', '.join(f'{name} {share:.0%}' for name, share in shares.items())}.")
     if not analysis.trained.model:
         lines.append("Its risks do not follow from coefficients, so there is no model.json for `predict`.")
     if not fitted.parts.converged:
@@ -92,25 +106,60 @@ def result(analysis: Analysis) -> list[str]:
     return lines
 
 
-def _sections(analysis: Analysis, found: dict[str, str]) -> list[Section]:
-    table, replicate = tables.in_model(analysis), analysis.replicate
-    accuracy: list[Block] = ["There are no pre-validated risks, so accuracy is not known."]
-    if found:
-        how = (
-            f"The patients were split into {len(replicate.splits)} folds. Each fold's risks come from a "
-            "model that was imputed, prepared, tuned and fitted on the other folds alone."
-        )
-        risk, time_label = held_out_risk(replicate, analysis.fits), ", ".join(analysis.spec.time)
-        accuracy = [how, *accuracy_blocks(found, replicate.data.target, risk, time_label, "pre-validated risk")]
+def _sections(analysis: Analysis, table: pd.DataFrame, judgement: Judgement | None) -> list[Section]:
+    effects = [tables.effects_table(table, analysis.is_dense)] if len(table) else []
+    has_choice = table["selected"].any() if analysis.is_dense else len(table) > 0
+    unknown = "There are no pre-validated risks, so accuracy is not known."
     return [
-        Section("Result", [*result(analysis), *([tables.effects_table(table)] if len(table) else [])]),
-        Section("Accuracy", accuracy),
-        Section("Pathways", [tables.pathway_table(analysis, table)] if analysis.data.groups else []),
+        Section("Verdict", [verdict(judgement.judged) if judgement else unknown, *result(analysis, table)]),
+        Section("Methods", [fit_methods(analysis, judgement)]),
+        Section("Model", [*effects, *tables.block_table(analysis)]),
+        *(judgement.sections() if judgement else []),
+        Section("Signature size", _signature_sizes(analysis) if judgement and analysis.spec.signature else []),
+        Section("Pathways", [tables.pathway_table(analysis, table)] if analysis.data.groups and has_choice else []),
         Section("Tuning", _tuning(analysis)),
-        Section("Classical refit", [tables.refit_table(analysis, table)] if len(table) else []),
+        Section("Classical refit", [tables.refit_table(analysis, table)] if has_choice else []),
+        Section("Univariate", univariate_blocks(_univariate(analysis), "the prepared features")),
         Section("Data", data_notes(analysis)),
         Section("Settings", [_settings(analysis.spec)], folded=True),
     ]
+
+
+def _univariate(analysis: Analysis) -> pd.DataFrame:
+    """A screen would leave only the features that look good, so these are the ones that it was given."""
+    data, task = analysis.data, analysis.trained.fitted.task
+    X, columns, learned = task.X, task.columns, task.preparation.learned
+    if screens := [at for at, one in enumerate(learned) if one.step.name == "screen"]:
+        X, columns = data.X, learned[screens[0]].columns
+        for one in learned[: screens[0]]:
+            X = one.transformer.transform(X)
+    return univariate_results(X[:, : columns.size], np.take(data.names, columns).tolist(), data.target)
+
+
+def _signature_sizes(analysis: Analysis) -> list[Block]:
+    """Pre-validated accuracy against the number of features, beside the full model's."""
+    replicate, count = analysis.replicate, analysis.trained.fitted.task.passed.size
+    sizes = [k for k in analysis.method.signature if k < count or k == analysis.spec.signature]
+    rows = {f"At most {k}": analysis.rows[f"signature{k}"] for k in sizes} | {f"All {count:,}": analysis.rows[""]}
+    rows |= {"None: covariates alone": analysis.covariate_fits} if analysis.covariate_fits else {}
+    found = [on_test_rows(replicate, fits, estimate_concordance) or Estimate() for fits in rows.values()]
+    numbers = pd.DataFrame([(name, *one) for name, one in zip(rows, found, strict=True)])
+    numbers.columns = pd.Index(["Features", "C-index", "SE"])
+    frame = pd.DataFrame({"Features": list(rows), "C-index": [with_error(one) for one in found]})
+    note = "Choosing the size by this table makes its C-index a little optimistic."
+    with paper_style():
+        figure, (axes,) = panels(width=COLUMN_WIDTH)
+        values, errors = np.transpose(found[: len(sizes)])
+        axes.errorbar(sizes, values, errors, marker="o", color=BLUE, lw=1, elinewidth=0.6, label="Signature")
+        yardsticks = (("Full model", INK, "--"), ("Covariates alone", GREY, "-."))
+        for one, (label, colour, dashes) in zip(found[len(sizes) :], yardsticks, strict=False):
+            axes.axhline(one.value, color=colour, ls=dashes, lw=0.9, label=label)
+        log_x(axes)
+        axes.set(xlabel="Features in the signature", ylabel="Pre-validated C-index")
+        legend_below(figure)
+    caption = "Accuracy against the size of the signature. Bars are one standard error."
+    table = Table("signature-size", "Pre-validated accuracy of each size.", frame, note, numbers)
+    return [Figure("signature-size", caption, figure), table]
 
 
 def _tuning(analysis: Analysis) -> list[Figure]:
@@ -118,13 +167,17 @@ def _tuning(analysis: Analysis) -> list[Figure]:
     if not path or path.values.size < 2:
         return []
     with paper_style():
-        figure, (axes,) = panels(width=0.7 * PAGE_WIDTH)
+        figure, (axes,) = panels(width=COLUMN_WIDTH)
         draw_profile(axes, path)
     return [Figure("tuning", "The tuning curve. It chose the model, so it does not measure accuracy.", figure)]
 
 
 def _settings(spec: FitSpec) -> Table:
     given = spec.model_dump(mode="json", exclude_defaults=True) | {key: path.name for key, path in spec.files.items()}
+    given |= {"further": [cohort_name(files["features"]) for files in spec.further]} if spec.further else {}
+    given.pop("shared_with", None)
     given |= {"seed": spec.seed, "hazardbench": version("hazardbench")}
-    rows = [(key, ", ".join(value) if isinstance(value, list) else str(value)) for key, value in given.items()]
+    rows = [
+        (key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)) for key, value in given.items()
+    ]
     return Table("settings", "What was asked for.", pd.DataFrame(rows, columns=["Setting", "Value"]))

@@ -10,10 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from hazardbench.analysis.fitting import Analysis
 from hazardbench.analysis.model import WeibullHazard
 from hazardbench.cohort.notes import some
-from hazardbench.learners.estimators import group_chances, intervals
+from hazardbench.learners.estimators import block_shares, group_chances, intervals
+from hazardbench.metrics.measures import Z95
 from hazardbench.report.page import Block, Table
 from hazardbench.summary.variables import selection_frequency
 from sparsehazard import CoxPH, WeibullPH
+
+_STRONGEST = 20
 
 
 def is_weibull(analysis: Analysis) -> bool:
@@ -45,17 +48,23 @@ def coefficients(analysis: Analysis) -> pd.DataFrame:
 
 
 def in_model(analysis: Analysis) -> pd.DataFrame:
-    """The selected features, strongest first, then any covariates with effects. `column` is their place in the task."""
+    """The selected features, strongest first, then any covariates with effects. `column` is their place in the task.
+
+    Of a dense model, `selected` marks the features that stand out, and the next strongest fill the table.
+    """
     table, task = coefficients(analysis), analysis.trained.fitted.task
     table = table.loc[np.r_[task.columns, table.index[table["covariate"]]]].assign(column=range(task.X.shape[1]))
-    table = table[table["selected"] | (table["covariate"] & table["coef"].notna())]
+    if analysis.is_dense and "inclusion_probability" not in table:
+        table = table.assign(selected=False).drop(columns="selection_frequency", errors="ignore")
+    has_effect = table["covariate"] | (analysis.is_dense & (table["coef"] != 0))
+    table = table[table["selected"] | (has_effect & table["coef"].notna())]
     spread = task.X[:, table["column"]].std(axis=0, ddof=1)
     table = table.assign(per_sd=np.where(spread > 0, spread, np.nan) * table["coef"])
-    selected = table[table["selected"]].sort_values("per_sd", key=abs, ascending=False)
-    return pd.concat([selected, table[table["covariate"]]])
+    features = table[~table["covariate"]].sort_values(["selected", "per_sd"], key=abs, ascending=False)
+    return pd.concat([features[: max(_STRONGEST, features["selected"].sum())], table[table["covariate"]]])
 
 
-def effects_table(table: pd.DataFrame) -> Table:
+def effects_table(table: pd.DataFrame, dense: bool = False) -> Table:
     frame = pd.DataFrame(
         {
             "Feature": table["feature"].where(~table["covariate"], table["feature"] + " (covariate)"),
@@ -70,20 +79,35 @@ def effects_table(table: pd.DataFrame) -> Table:
             frame[heading] = table[column].mask(table["covariate"])
     note = "Hazard ratios are for one unit, or one standard deviation (SD), of the prepared feature."
     if "selection_frequency" in table:
-        note += " The share of folds is how often the pre-validation selected it."
-    return _table("selected", "Selected features, strongest first, and covariates.", frame, note)
+        note += f" The share of folds is how often the pre-validation {'saw it stand out' if dense else 'selected it'}."
+    if dense:
+        note += " The model has all features: coefficients.csv lists them."
+    caption = "The strongest features" if dense else "Selected features, strongest first"
+    return _table("selected", caption + (", and the covariates." if table["covariate"].any() else "."), frame, note)
+
+
+def block_table(analysis: Analysis) -> list[Block]:
+    fitted = analysis.trained.fitted
+    shares, blocks = block_shares(fitted.estimator), fitted.task.blocks or {}
+    rows = [(name, len(members), shares[name]) for name, members in blocks.items() if name in shares]
+    if not rows:
+        return []
+    numbers = pd.DataFrame(rows, columns=["Block", "Features", "Share"])
+    frame = numbers.assign(Share=numbers["Share"].map("{:.0%}".format))
+    note = "A share is the variance of the block's part of the risk, over the sum of those variances."
+    return [Table("blocks", "Each block's share of the model.", frame, note, numbers)]
 
 
 def refit_table(analysis: Analysis, table: pd.DataFrame) -> Block:
     task = analysis.trained.fitted.task
-    table = table[task.held[table["column"]] == 0]
+    table = table[(task.held[table["column"]] == 0) & (table["selected"] | table["covariate"])]
     if table.empty or len(table) > (events := task.target.event.sum()) / 2:
         return f"There is no classical refit: {len(table)} variables are too many for {events} events."
     kind, refit = ("Weibull", WeibullPH()) if is_weibull(analysis) else ("Cox", CoxPH())
     rows = task.target.time > 0 if is_weibull(analysis) else slice(None)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         refit.fit(task.X[:, table["column"]][rows], task.target[rows])
-    coef, margin = refit.coef_, norm.ppf(0.975) * refit.standard_error_
+    coef, margin = refit.coef_, Z95 * refit.standard_error_
     with np.errstate(over="ignore"):
         frame = pd.DataFrame(
             {

@@ -14,6 +14,7 @@ STEPS: dict[str, tuple[type, tuple[str, ...]]] = {
     "zeros": (preprocessing.ZeroShareFilter, ("maximum",)),
     "variation": (preprocessing.VariationFilter, ("quantile",)),
     "fold-change": (preprocessing.FoldChangeFilter, ("fold_change", "fdr")),
+    "normalise": (preprocessing.CountNormalizer, ("pseudocount",)),
     "log": (preprocessing.LogTransform, ("pseudocount",)),
     "rank": (preprocessing.RankTransform, ()),
     "clip": (preprocessing.Winsorizer, ("skip",)),
@@ -21,6 +22,7 @@ STEPS: dict[str, tuple[type, tuple[str, ...]]] = {
     "screen": (preprocessing.CoxScreen, ("p_value", "top", "test", "once")),
 }
 _SWITCHES = ("once", "skip")
+_FILTERS = {"expression", "zeros", "variation", "fold-change"}
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,14 @@ def parse_steps(texts: Sequence[str]) -> list[Step]:
     """The steps to run. They always include `impute`, and one that tames outliers unless that is skipped."""
     steps = [*map(_parse, texts)]
     names = [step.name for step in steps]
-    if "fold-change" in names and {"log", "rank"} & set(names[: names.index("fold-change")]):
-        raise UserError("The step fold-change needs unlogged values: put it before log and rank.")
+    if "fold-change" in names and {"normalise", "log", "rank"} & set(names[: names.index("fold-change")]):
+        raise UserError("The step fold-change needs unlogged values: put it before normalise, log and rank.")
+    if "normalise" in names:
+        run = [step.name for step in steps if step.name not in _FILTERS and not step.settings.get("skip")]
+        if run[0] != "normalise" or {"normalise", "log"} & set(run[1:]):
+            raise UserError(
+                "The step normalise takes counts and gives logs: only filters go before it, and no log after."
+            )
     if not {"clip", "rank"} & set(names):
         # After the steps that need the values as they were read, and so before a screen where that can be.
         at = max((at + 1 for at, name in enumerate(names) if name not in ("impute", "screen")), default=0)
@@ -61,6 +69,7 @@ def parse_steps(texts: Sequence[str]) -> list[Step]:
 
 def _parse(text: str) -> Step:
     name, _, given = (part.strip() for part in text.partition(":"))
+    name = "normalise" if name == "normalize" else name
     if name not in STEPS:
         raise UserError(f"There is no preparation step {name!r}. Choose from {', '.join(STEPS)}.")
     keys, settings = STEPS[name][1], {}

@@ -46,6 +46,9 @@ def command(
     ] = "auto",
     row: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if your own method gives several.")] = None,
     signature: Annotated[int | None, typer.Option(min=1, metavar="K", help="Keep at most K features.")] = None,
+    repeats: Annotated[
+        int, typer.Option(min=1, max=100, metavar="N", help="Average the tuning over N draws of its folds.")
+    ] = 1,
     param: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A parameter of the estimator.")] = None,
     groups: Annotated[Path | None, typer.Option(metavar="GMT", help="Gene sets.")] = None,
     pathway_genes_only: Annotated[
@@ -55,7 +58,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="STEP",
-            help="In order: expression, zeros, variation, fold-change, log, rank, clip, impute, or screen:0.005.",
+            help="In order: expression, zeros, variation, fold-change, normalise (for counts), log, rank, clip, "
+            "impute, or screen:0.005.",
         ),
     ] = None,
     adjust: Annotated[list[str] | None, _column("A covariate that is always in the model, unpenalised.")] = None,
@@ -65,6 +69,7 @@ def command(
     weight: Annotated[str | None, _column("Sampling weights.")] = None,
     counts: Annotated[bool, typer.Option("--counts", help="The weights count repeated rows.")] = False,
     offset: Annotated[str | None, _column("A known term of the log hazard.")] = None,
+    at: options.At = None,
     folds: Annotated[int, typer.Option(min=0, help="Folds of the pre-validation; 0 leaves it out.")] = 10,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the folds.")] = 0,
     jobs: Jobs = None,

@@ -40,10 +40,17 @@ def parts_of_estimator(model: Any, task: Task) -> dict[str, Any]:
             parts["train_risk"] = model.predict(task.X.copy())
     if task.times is not None and hasattr(model, "predict_survival"):
         parts["survival"] = model.predict_survival(task.X_test.copy(), task.times, **task.test_options)
-    elif task.times is not None and is_risk and coef is None and hasattr(model, "predict_survival_function"):
-        curves = model.predict_survival_function(task.X_test.copy())
-        parts["survival"] = [np.r_[1, one(one.x)][np.searchsorted(one.x, task.times, side="right")] for one in curves]
+    elif task.times is not None and coef is None:
+        parts["survival"] = step_curves(model, task.X_test, task.times)
     return parts
+
+
+def step_curves(model: Any, X: Floats, times: Floats) -> Floats | None:
+    """Rows by times, from an estimator that gives survival as scikit-survival's do."""
+    if not (getattr(model, "_predict_risk_score", True) and hasattr(model, "predict_survival_function")):
+        return None
+    curves = model.predict_survival_function(X.copy())
+    return np.array([np.r_[1, one(one.x)][np.searchsorted(one.x, times, side="right")] for one in curves])
 
 
 def own_baseline(model: Any) -> Baseline | None:
@@ -64,6 +71,18 @@ def wald_intervals(model: Any) -> Floats:
     """An effect without a standard error may be anything."""
     reach = ndtri(0.975) * np.where(np.isnan(model.standard_error_), np.inf, model.standard_error_)
     return np.c_[model.coef_ - reach, model.coef_ + reach]
+
+
+def block_shares(model: Any) -> dict[str, float]:
+    """Each omics block's share of the risk."""
+    return getattr(model, "block_share_", {})
+
+
+def tuning_folds(model: Any, task: Task) -> int:
+    """The folds of one repeat of our own cross-validation, or 0 where there was none."""
+    if not (hasattr(model, "cvpl_path_") and hasattr(model, "repeats")):
+        return 0
+    return round((len(model.training_rows(task.target)) - 1) / model.repeats)
 
 
 def group_chances(model: Any) -> dict[str, dict[str, float]]:

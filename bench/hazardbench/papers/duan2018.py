@@ -9,8 +9,10 @@ import pandas as pd
 import typer
 
 from hazardbench.analysis import report, tables
-from hazardbench.analysis.accuracy import draw_tertiles, held_out_risk, measured
+from hazardbench.analysis.accuracy import Judged, measured
 from hazardbench.analysis.fitting import Analysis, FitSpec, analyse
+from hazardbench.analysis.risk_groups import draw_groups
+from hazardbench.metrics.measures import tertiles
 from hazardbench.outputs import OutputFolder
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
 from hazardbench.report.style import panels, paper_style
@@ -87,10 +89,11 @@ def stad(features: Path, outcome: Path, out: Out) -> None:
         "3.87e-07 for SurvEMVS and 1.02e-04 for the lasso) split the patients who were fitted. Ours split "
         "them by pre-validated risk, which holds the covariates too, so the p-values cannot be compared."
     )
-    accuracy = pd.DataFrame({one.name: measured(one.replicate, one.fits, one.covariate_fits) for one in analyses})
+    judged = {one.name: one.judged for one in analyses if one.judged}
+    accuracy = pd.DataFrame({name: measured(one) for name, one in judged.items()})
     table = Table("accuracy", "Pre-validated accuracy, 10 folds.", accuracy.reset_index(names="Measure"))
     sections = [
-        Section("Accuracy", [difference, _figure4(analyses), table]),
+        Section("Accuracy", [difference, _figure4(judged), table]),
         *(Section(one.name, _model_blocks(one)) for one in analyses),
         Section("Data", [_CREDIT, *report.data_notes(analyses[0])]),
     ]
@@ -98,12 +101,12 @@ def stad(features: Path, outcome: Path, out: Out) -> None:
     write_page(OutputFolder(out), title, sections, f"TCGA-STAD, run on a subset of {genes:,} genes")
 
 
-def _figure4(analyses: list[Analysis]) -> Figure:
+def _figure4(judged: dict[str, Judged]) -> Figure:
     with paper_style():
-        figure, axes = panels(len(analyses), height=3, sharey=True)
-        for panel, one in zip(axes, analyses, strict=True):
-            draw_tertiles(panel, one.replicate.data.target, held_out_risk(one.replicate, one.fits), "Days")
-            panel.set_title(f"{one.name}, on a gene subset")
+        figure, axes = panels(len(judged), height=3.2, sharey=True)
+        for panel, (name, one) in zip(axes, judged.items(), strict=True):
+            draw_groups(panel, one.target, tertiles(one.risk), one.tertiles_p, "Days")
+            panel.set_title(f"{name}, on a gene subset")
     return Figure("figure4", "Figure 4: Kaplan-Meier curves by tertile of pre-validated risk.", figure)
 
 
@@ -113,7 +116,7 @@ def _model_blocks(analysis: Analysis) -> list[Block]:
     table = tables.in_model(analysis)
     blocks = [tables.effects_table(table), tables.refit_table(analysis, table)]
     return [
-        *report.result(analysis),
+        *report.result(analysis, table),
         f"The paper selected {', '.join(published)}. This subset has {', '.join(present) or 'none'}.",
         *(replace(one, name=f"{name}-{one.name}") if isinstance(one, Table) else one for one in blocks),
     ]

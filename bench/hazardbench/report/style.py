@@ -16,6 +16,7 @@ from matplotlib.ticker import LogLocator
 
 PAGE_WIDTH = 7.2
 """Inches across both columns of a journal's page."""
+COLUMN_WIDTH = 3.5
 INK, GREY, BLUE, RED = "#222222", "#a8a8a8", "#0072b2", "#d5401a"
 PALETTE = (BLUE, RED, "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#5d3a9b", "#8c6d31", "#555555")
 _MARKERS = "osD^vPX"

@@ -35,6 +35,7 @@ class TunedCox(SurvivalModel):
     ----------
     cv : a number of folds, a scikit-learn splitter, (train, test) pairs, one fold id a row, or None to fit the
         path untuned and keep its last model. A split is scored on all the rows that it does not train on.
+    repeats : CVPL is averaged over so many draws of the folds. The first has those of `cv`.
     stratify, random_state : how folds are drawn when `cv` is a number.
     ties : "efron" or "breslow".
     unpenalized : columns that are always in the model, by position or name.
@@ -53,6 +54,7 @@ class TunedCox(SurvivalModel):
     """
 
     cv: Any = 10
+    repeats: int = 1
     stratify: bool = True
     random_state: Any = 0
     ties: str = "efron"
@@ -66,12 +68,11 @@ class TunedCox(SurvivalModel):
         """The rows that a fit to `y` trains on: a mask of all of them, then one for each fold."""
         return self._training(check_target(y, sample_weight))
 
-    def _repeats(self) -> int:
-        return 1
-
     def _training(self, target: Target) -> Mask:
-        repeats = self._repeats()
-        return training_masks(self.cv, target, stratify=self.stratify, random_state=self.random_state, repeats=repeats)
+        check_number("repeats", self.repeats, 1, 100, whole=True)
+        return training_masks(
+            self.cv, target, stratify=self.stratify, random_state=self.random_state, repeats=self.repeats
+        )
 
     def _likelihood(self, data: Data) -> CoxLikelihood:
         check_number("tol", self.tol, 1e-16, 1)

@@ -45,11 +45,6 @@ class GroupSpikeSlabCox(TunedCox):
     init: Any = "lasso"
     theta_prior: tuple[float, float] = (1.0, 1.0)
     theta_bounds: tuple[float, float] = (0.01, 0.99)
-    repeats: int = 1
-
-    def _repeats(self) -> int:
-        check_number("repeats", self.repeats, 1, 100, whole=True)
-        return self.repeats
 
     def _prior(self) -> Prior:
         check_number("s1", self.s1, 1e-12)

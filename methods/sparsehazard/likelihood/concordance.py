@@ -45,6 +45,18 @@ def estimate_concordance(target: Target, risk: ArrayLike, event_weight: Floats |
     `event_weight` has one further factor a row, for the pairs in which that row has the event. The error is the
     infinitesimal jackknife's, over patients.
     """
+    share, influence = _with_influence(target, risk, event_weight)
+    return Estimate(share, float(np.linalg.norm(influence)))
+
+
+def concordance_difference(target: Target, risk: ArrayLike, other: ArrayLike) -> Estimate:
+    """The concordance of `risk` less that of `other` on the same patients, as R's concordance(fit1, fit2) gives it."""
+    (share, influence), (other_share, other_influence) = _with_influence(target, risk), _with_influence(target, other)
+    return Estimate(share - other_share, float(np.linalg.norm(influence - other_influence)))
+
+
+def _with_influence(target: Target, risk: ArrayLike, event_weight: Floats | None = None) -> tuple[float, Floats]:
+    """The concordance, and each patient's influence on it."""
     n, events = len(target), np.flatnonzero(target.event)
     rank = np.unique(check_vector("risk", risk, n), return_inverse=True)[1]
     # Each row joins its risk set and leaves it. At one time the dying leave, then come the events, then the rest.
@@ -70,9 +82,9 @@ def estimate_concordance(target: Target, risk: ArrayLike, event_weight: Floats |
     pairs = np.bincount(whose, of_event * at_risk - of_member * died)
     agreeing = np.bincount(whose, of_event * lower_at_risk - of_member * (died - lower_died))
     if pairs.sum() <= 1e-12 * of_event.sum() * target.weight.sum():
-        return Estimate()
+        return np.nan, np.full(pairs.size, np.nan)
     share = float(agreeing.sum() / pairs.sum())
-    return Estimate(share, float(2 * np.linalg.norm(agreeing - share * pairs) / pairs.sum()))
+    return share, 2 * (agreeing - share * pairs) / pairs.sum()
 
 
 def concordance(

@@ -3,6 +3,7 @@
 A missing value is NaN, or `MISSING_GENOTYPE` in an int8 matrix.
 """
 
+from sparsehazard.preprocessing.counts import CountNormalizer
 from sparsehazard.preprocessing.filters import (
     ColumnFilter,
     CoxScreen,
@@ -18,6 +19,7 @@ from sparsehazard.preprocessing.transforms import LogTransform, MeanImputer, Ran
 __all__ = [
     "MISSING_GENOTYPE",
     "ColumnFilter",
+    "CountNormalizer",
     "CoxScreen",
     "ExpressionFilter",
     "FoldChangeFilter",

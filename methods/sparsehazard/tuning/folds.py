@@ -103,7 +103,10 @@ def training_masks(
         require(ids.min() >= 0, f"cv has no fold id in row {ids.argmin()} (from 0)")
         first = _merge_eventless(ids, event)
     n_folds = int(cv) if isinstance(cv, Integral) else int(first.max()) + 1
-    partitions = [first, *(draw(n_folds) for _ in range(repeats - 1))]
+    further = [draw(n_folds) for _ in range(repeats - 1)]
+    if further and np.array_equal(further[0], first):  # The folds given were drawn from the same seed.
+        further = [*further[1:], draw(n_folds)]
+    partitions = [first, *further]
     return np.vstack([everyone, *(ids != np.arange(ids.max() + 1)[:, None] for ids in partitions)])
 
 

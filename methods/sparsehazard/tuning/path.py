@@ -60,13 +60,18 @@ class Path:
             self._unfitted = 0.0
 
     def standard_errors(self) -> Floats:
-        """Of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8."""
+        """Of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8.
+
+        Repeats hold out the same patients again, so the error is that of one repeat's number of folds.
+        """
         if not self.tuned:
             return np.array(self.cvpl)
         events, bound = self.held_out_events, saturated_likelihood(self.likelihood)
         per_event = (np.array(self.held_out) - (bound[0] - bound[1:])) / events
         share = events / events.sum()
-        variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / (events.size - 1)
+        weights = self.likelihood.sets.event_weight
+        repeats = max(1, np.sum(weights[1:, weights[0] > 0] == 0, axis=0).min())
+        variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / max(events.size / repeats - 1, 1)
         return np.sqrt(variance) * self.events
 
     def has_fallen(self, solver: Solver, clear_fall: float = CLEAR_FALL) -> bool:
