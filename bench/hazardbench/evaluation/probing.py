@@ -25,6 +25,7 @@ _EASY = Simulation.model_validate(
         "censoring": {"kind": "uniform", "rate": 0.3},
     }
 )
+_ALL_PARTS = Wanted(frozenset({"curves", "interval", "sets"}))
 _REVERSED = 0.42
 """A concordance that is three standard errors below chance."""
 
@@ -33,10 +34,7 @@ def probe(spec: MethodSpec, folder: Path = Path()) -> list[str]:
     """What is wrong with a method, if anything. It only tells: no study ever flips a risk."""
     learner, easy = resolve(spec, folder), make_replicate(_EASY, seed=1, replicate=1)
     try:
-        first, second = (
-            Fitter(easy.data, Wanted(frozenset({"curves", "interval", "sets"}))).fit(learner, easy.splits[0])
-            for _ in range(2)
-        )
+        first, second = (Fitter(easy.data, _ALL_PARTS).fit(learner, easy.splits[0]) for _ in range(2))
     except Exception as error:
         return [f"{spec.name}: {one_line(error)}"]
     return [

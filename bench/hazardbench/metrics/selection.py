@@ -74,6 +74,12 @@ def n_selected(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     return mean_of_present(fit.selected.sum() for fit in fits if fit.selected is not None)
 
 
+@of_selection("higher", "True selections", default=False)
+def n_true(chosen: Masks, real: Masks) -> float:
+    """Number selected that have an effect."""
+    return (chosen & real).sum()
+
+
 @of_selection("lower", "False selections")
 def n_false(chosen: Masks, real: Masks) -> float:
     """Number selected without an effect."""

@@ -22,7 +22,7 @@ class Effects(Spec):
     size: PositiveFloat | None = None
     range: list[float] | None = Field(default=None, min_length=2, max_length=2)
     signs: Literal["random", "given"] = "random"
-    """Of those drawn by `size` or `range`."""
+    """Of those drawn by `size` or `range`. A `size` is positive, and a `range` may be negative."""
     at: list[PositiveInt] | None = None
     """Columns, counted from 1."""
     clusters: PositiveInt | None = None
