@@ -81,7 +81,7 @@ def joint_model(judged: Judged) -> Joint | None:
     for at in np.flatnonzero(free):
         values, label = coded[:, at], judged.covariates.names[at]
         if is_number[at] and np.unique(values).size > 2:
-            values, label = values / values.std(), f"{label}, per SD of {values.std():.3g}"
+            values, label = values / values.std(), f"{label}, per {values.std():.3g}"
         columns.append(values)
         labels.append(label)
     X = np.column_stack(columns)
@@ -109,24 +109,31 @@ def ratio_blocks(judged: Judged, joint: Joint | None, groups: dict[str, Estimate
     """Without covariates, the risk `groups` stand beside the score."""
     if joint is None:
         return ["The features' score has no hazard ratio: it is the same for all patients, or the events are too few."]
-    kinds = {"Alone": joint.alone, "Adjusted": joint.adjusted} if joint.is_adjusted else {"Alone": joint.alone}
+    kinds = {"Alone": joint.alone, "Adjusted": joint.adjusted} if joint.is_adjusted else {"": joint.alone}
     frame, numbers = pd.DataFrame({("", "Variable"): joint.labels}), pd.DataFrame({"Variable": joint.labels})
     for kind, logs in kinds.items():
         frame[kind, "Hazard ratio (95% CI)"] = [with_limits(ratio(log)) for log in logs]
         frame[kind, "p"] = [p_text(wald_p(log)) for log in logs]
-        headings = [f"{kind}: {part}" for part in ("hazard ratio", "95% from", "95% to", "p")]
+        headings = [f"{kind} {part}".strip() for part in ("hazard ratio", "95% from", "95% to", "p")]
         numbers[headings] = [(*ratio(log), wald_p(log)) for log in logs]
+    if not joint.is_adjusted:
+        frame = frame.droplevel(0, axis="columns")
     note = f"The score is the features' part of {judged.source}."
     if not judged.fits[0].log_hazard:
         note = "The score is the rank of pre-validated risk within its fold."
     if joint.is_adjusted:
         note += " The adjusted ratios come from one model of all these variables."
+    references = [f"{one.column}={one.reference[0]}" for one in judged.covariates.codings if one.reference]
+    units = " A number's ratio is per standard deviation." * joint.is_adjusted
+    units += f" Levels are against {', '.join(references)}." * bool(references)
+    note += units
     if joint.held:
         note += f" Too few events bear on {', '.join(joint.held)}: these effects are shrunk, and not shown."
-    table = Table("hazard-ratios", "Cox models of the patients who are judged.", frame, note, numbers)
+    caption = "Cox models of the score and the covariates." if joint.is_adjusted else "Cox model of the score."
+    table = Table("hazard-ratios", caption, frame, note, numbers)
 
     rows = dict(zip(joint.labels, joint.adjusted, strict=True)) | ({} if joint.is_adjusted else groups)
-    caption = "Hazard ratios with 95% intervals" + ", each adjusted for the others" * joint.is_adjusted + "."
+    caption = "Hazard ratios with 95% intervals" + ", each adjusted for the others" * joint.is_adjusted + "." + units
     if len(rows) > _MOST_ROWS:
         caption += f" These are the first {_MOST_ROWS} of the table."
     shown = list(rows.items())[:_MOST_ROWS]
@@ -162,7 +169,7 @@ def _proportional_hazards(joint: Joint) -> list[Block]:
 def forest(rows: Sequence[tuple[str, Floats]], label: str, neutral: float, stressed: int) -> Drawing:
     """Each row's value and limits. Ratios, which are `neutral` at 1, get a logarithmic axis."""
     rows = [(name, values) for name, values in rows if np.isfinite(values).all()]
-    names = [wrap(name, 16) for name, _ in rows]
+    names = [wrap(name, 20) for name, _ in rows]
     lines = max(1.4, *(1 + name.count("\n") for name in names))
     with paper_style():
         figure, (axes,) = panels(width=COLUMN_WIDTH, height=0.25 + 0.15 * lines * len(rows))

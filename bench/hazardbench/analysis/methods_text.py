@@ -28,6 +28,11 @@ _STEPS = {
     "impute": "filled in with means where missing",
     "screen": "screened by one Cox model each",
 }
+_METHODS = {
+    "auto": "a Bayesian Cox model of the features' quantile scores, in which every feature has a small effect and a "
+    "few may have a large one, with the size of each kind learned from the data",
+    "ridge": "Cox ridge regression, with the penalty that Laplace's approximation of the evidence prefers",
+}
 
 
 def fit_methods(analysis: Analysis, judgement: Judgement | None) -> str:
@@ -35,7 +40,7 @@ def fit_methods(analysis: Analysis, judgement: Judgement | None) -> str:
     task = fitted.task
     sentences = [
         f"The model was developed on {patients(analysis.data.target)}, with {len(analysis.data.names):,} candidate "
-        f"features. The time was {' or '.join(spec.time)}, and the event {spec.event}."
+        f"features. The outcome's columns were {listed([*map(repr, spec.time), repr(spec.event)])}."
     ]
     if spec.further:
         sentences.append(f"The {1 + len(spec.further)} cohorts each had their own normal scores and baseline hazard.")
@@ -48,7 +53,7 @@ def fit_methods(analysis: Analysis, judgement: Judgement | None) -> str:
             f"The model always held {listed(columns)}; missing values were imputed once, without the outcome."
         )
     sentences += design(TargetColumns.of(spec))
-    summary = describe(analysis.method).summary
+    summary = _METHODS.get(analysis.method.use) or describe(analysis.method).summary
     sentences.append(f"The method was {analysis.name}{_settings(spec.params)}{f': {summary}' if summary else ''}.")
     if folds := tuning_folds(fitted.estimator, task):
         draws = f", averaged over {spec.repeats} draws of the folds" * (spec.repeats > 1)

@@ -155,6 +155,7 @@ def _signature_sizes(analysis: Analysis) -> list[Block]:
         for one, (label, colour, dashes) in zip(found[len(sizes) :], yardsticks, strict=False):
             axes.axhline(one.value, color=colour, ls=dashes, lw=0.9, label=label)
         log_x(axes)
+        axes.minorticks_off()
         axes.set(xlabel="Features in the signature", ylabel="Pre-validated C-index")
         legend_below(figure)
     caption = "Accuracy against the size of the signature. Bars are one standard error."

@@ -35,7 +35,7 @@ def group_blocks(
         return [f"By {what}, all patients are in one group."]
     target, present = judged.target, np.unique(groups)
     with paper_style():
-        figure, (axes,) = panels(width=COLUMN_WIDTH, height=3)
+        figure, (axes,) = panels(width=COLUMN_WIDTH, height=3.1)
         draw_groups(axes, target, groups, p, judged.time_label)
     caption = f"Kaplan-Meier curves by {what}, with pointwise 95% bands."
     numbers = pd.DataFrame(
@@ -77,5 +77,5 @@ def draw_groups(axes: Axes, target: Target, groups: Indices, p: float, time_labe
         for tick, count in zip(ticks, measures.number_at_risk(part, counted_at, "left"), strict=True):
             underneath(str(count), tick, line, ha="center", color=colour)
     axes.set(xlabel=time_label, ylabel="Survival", xticks=ticks, xlim=(0, 1.02 * end), ylim=(0, 1.02))
-    most_survive = measures.kaplan_meier(target, np.array([0.7 * end]))[0][0] > 0.4
+    most_survive = measures.kaplan_meier(target, np.array([0.7 * end]))[0][0] > 0.5
     axes.legend(title=f"Log-rank p: {p_text(p)}", alignment="left", loc="lower left" if most_survive else "upper right")

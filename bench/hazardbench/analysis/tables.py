@@ -73,6 +73,8 @@ def effects_table(table: pd.DataFrame, dense: bool = False) -> Table:
             "Hazard ratio per SD": np.exp(table["per_sd"]),
         }
     )
+    if dense and "selection_frequency" in table and not table["selection_frequency"].any():
+        table = table.drop(columns="selection_frequency")
     optional = {"inclusion_probability": "Inclusion probability", "selection_frequency": "Share of folds"}
     for column, heading in optional.items():
         if column in table:
@@ -83,7 +85,8 @@ def effects_table(table: pd.DataFrame, dense: bool = False) -> Table:
     if dense:
         note += " The model has all features: coefficients.csv lists them."
     caption = "The strongest features" if dense else "Selected features, strongest first"
-    return _table("selected", caption + (", and the covariates." if table["covariate"].any() else "."), frame, note)
+    caption += ", and the covariates." if table["covariate"].any() else "."
+    return _table("selected", caption, frame, note, digits=4 if dense else 3)
 
 
 def block_table(analysis: Analysis) -> list[Block]:
@@ -144,11 +147,11 @@ def pathway_table(analysis: Analysis, table: pd.DataFrame) -> Block:
     return _table("pathways", "Pathways with a selected feature.", frame, note)
 
 
-def _table(name: str, caption: str, frame: pd.DataFrame, note: str) -> Table:
-    """With three digits, trailing zeros included: a hazard ratio of 1.00 is not one of exactly 1."""
+def _table(name: str, caption: str, frame: pd.DataFrame, note: str, digits: int = 3) -> Table:
+    """With trailing zeros: a hazard ratio of 1.00 is not one of exactly 1."""
 
     def printed(cell: object) -> object:
         is_number = isinstance(cell, float) and not np.isnan(cell)
-        return f"{cell:#.3g}".rstrip(".").replace("-", "\N{MINUS SIGN}") if is_number else cell
+        return f"{cell:#.{digits}g}".rstrip(".").replace("-", "\N{MINUS SIGN}") if is_number else cell
 
     return Table(name, caption, frame.map(printed), note, numbers=frame)

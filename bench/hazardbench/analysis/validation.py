@@ -101,7 +101,7 @@ def report_validation(model: Model, cohorts: Sequence[External], out: Path | str
     sections = [Section("Verdict", [overall, *(across.blocks() if across else [])])]
     sections.append(Section("Methods", [_methods(model, cohorts, names, judgements)]))
     for number, (cohort, judgement) in enumerate(zip(cohorts, judgements, strict=True)):
-        results = univariate_results(cohort.prepared, model.features, cohort.target)
+        results = univariate_results(cohort.prepared[:, : len(model.features)], model.features, cohort.target)
         own = [*judgement.sections(), Section("Univariate", univariate_blocks(results, "the model's features"))]
         own.append(Section("Data", notes[number]))
         if across:
@@ -149,7 +149,8 @@ def _pooled(estimates: Sequence[Estimate]) -> tuple[Estimate, float]:
     usable = [one for one in estimates if one.standard_error > 0]
     if len(usable) < 2:
         return (usable or [Estimate()])[0], np.nan
-    found = pool(*np.transpose([ratio(one) for one in usable]))
+    with np.errstate(invalid="ignore"):  # statsmodels takes the root of a negative variance, which is then not used.
+        found = pool(*np.transpose([ratio(one) for one in usable]))
     return Estimate(np.log(found.hazard_ratio), np.log(found.high / found.low) / (2 * Z95)), found.i_squared
 
 
