@@ -19,7 +19,7 @@ from sparsehazard import CoxLasso
 from sparsehazard.estimators.base import SurvivalModel
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "docs" / "own-data.md", ROOT / "docs" / "fit-and-predict.md"]
+PAGES = [ROOT / "docs" / f"{name}.md" for name in ("own-data", "fit-and-predict", "other-cohorts")]
 FIXTURES = ROOT / "tests" / "fixtures"
 FIT = "fit expression.tsv --outcome clinical.tsv --time time --event event --method lasso --out model"
 
@@ -28,10 +28,14 @@ def test_the_examples_of_the_docs(run, tmp_path):
     write_pair(tmp_path, patients(seed=1), "new.tsv", "new-clinical.tsv")
     Path("pathways.gmt").write_text("Growth\t\tG0\tG2\tG3\nRepair\t\tG1\tG3\tG4\n")
     patients().to_csv("patients.csv", index=False)
+    for seed, name in enumerate(["first", "second", "third"], 2):
+        table = patients(seed=seed).drop(columns=f"G{seed}")
+        Path(name).mkdir()
+        write_pair(Path(name), table.assign(**table.filter(regex="^G") * seed), "features.tsv", "clinical.tsv")
     pages = "".join(page.read_text("utf-8") for page in PAGES)
     lines = re.findall(r"^hazardbench (.*)", pages.replace("\\\n", ""), flags=re.MULTILINE)
     results = [run(line) for line in lines]
-    assert [status for status, *_ in results] == [0] * 5
+    assert [status for status, *_ in results] == [0] * 8
 
     selected = pd.read_csv("model/coefficients.csv").query("selected")["feature"]
     assert {"G0", "G1"} <= set(selected) and "G0, G1" in results[2][1].replace("G1, G0", "G0, G1")
@@ -41,6 +45,7 @@ def test_the_examples_of_the_docs(run, tmp_path):
     assert list(scores(results[3][1])) == ["risk", "survival_365", "survival_730"]
     assert float(re.search(r"C-index: (\S+)", results[4][2])[1]) > 0.7
     assert Path("validation/figures/tertiles.png").exists()
+    assert "Over the 2 cohorts: The model beats chance" in results[6][2]
 
     namespace = {}
     exec(re.search(r"```python\n(.*?)```", pages, flags=re.DOTALL)[1], namespace)

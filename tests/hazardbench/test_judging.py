@@ -50,7 +50,7 @@ def external(model, spec, times=()):
 def test_proportional_hazards_equal_r_cox_zph(case):
     target, X = reference_target(case), np.column_stack([RISK, OTHER, np.arange(120)[:, None] // 3 % 3 == [1, 2]])
     tests = measures.proportional_hazards(target, X, CoxPH().fit(X, target).coef_, [[0], [1], [2, 3], [0, 1, 2, 3]])
-    assert tests.T == pytest.approx(np.array([R[case][f"zph_{part}"] for part in ("chisq", "df", "p")]), rel=1e-6)
+    assert pytest.approx(np.array([R[case][f"zph_{part}"] for part in ("chisq", "df", "p")]), rel=1e-6) == tests.T
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -90,7 +90,9 @@ def test_the_auc_and_calibration_with_late_entry_are_those_of_everyone():
     assert points[:, 1] == pytest.approx(points[:, 0], abs=0.03)
 
 
-@pytest.mark.parametrize(("scale", "expected"), [(365, [365, 730, 1095]), (12, [12, 24, 36]), (0.01, [0.01, 0.02, 0.03])])
+@pytest.mark.parametrize(
+    ("scale", "expected"), [(365, [365, 730, 1095]), (12, [12, 24, 36]), (0.01, [0.01, 0.02, 0.03])]
+)
 def test_default_horizons_are_round(scale, expected):
     y = Surv.from_arrays(np.ones(101, bool), scale * np.linspace(0, 4, 101))
     assert default_horizons(check_target(y)).tolist() == expected
@@ -174,7 +176,10 @@ def test_another_cohorts_outcomes_change_no_risk_survival_or_group(tmp_path):
 def test_a_forest_is_judged_by_ranks_and_by_its_own_curves(tmp_path):
     analysis = analyse(spec_of(tmp_path, patients(), method="forest", adjust="age", params={"n_estimators": 20}))
     assert "beats chance" in verdict(analysis.judged) and analysis.judged.gain.value > 0
-    assert all(one.auc.value > 0.5 + one.auc.standard_error and one.brier < one.null_brier for one in at_horizons(analysis.judged))
+    assert all(
+        one.auc.value > 0.5 + one.auc.standard_error and one.brier < one.null_brier
+        for one in at_horizons(analysis.judged)
+    )
 
 
 def test_the_page_of_a_dense_model_with_blocks(run):

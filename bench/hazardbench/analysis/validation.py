@@ -149,9 +149,9 @@ def _pooled(estimates: Sequence[Estimate]) -> tuple[Estimate, float]:
     usable = [one for one in estimates if one.standard_error > 0]
     if len(usable) < 2:
         return (usable or [Estimate()])[0], np.nan
-    with np.errstate(invalid="ignore"):  # statsmodels takes the root of a negative variance, which is then not used.
-        found = pool(*np.transpose([ratio(one) for one in usable]))
-    return Estimate(np.log(found.hazard_ratio), np.log(found.high / found.low) / (2 * Z95)), found.i_squared
+    found = pool(*np.transpose([ratio(one) for one in usable]))
+    low, high = np.log([found.low, found.high])
+    return Estimate((low + high) / 2, (high - low) / (2 * Z95)), found.i_squared
 
 
 def _logit(c_index: Estimate) -> Estimate:
