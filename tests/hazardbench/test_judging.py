@@ -12,8 +12,9 @@ from sksurv.util import Surv
 
 from hazardbench.analysis import analyse, predict, read_model
 from hazardbench.analysis.accuracy import PREVALIDATED_Z, measured, verdict, verdict_on
+from hazardbench.analysis.at_horizons import at_horizons, calibration_points, roc
 from hazardbench.analysis.hazard_ratios import joint_model
-from hazardbench.analysis.horizons import at_horizons, calibration_points, default_horizons, roc
+from hazardbench.analysis.horizons import default_horizons
 from hazardbench.analysis.judgement import Judgement
 from hazardbench.analysis.prediction import with_outcomes
 from hazardbench.analysis.validation import judge
@@ -232,3 +233,9 @@ def test_a_model_of_format_1_is_validated_without_what_it_lacks(tmp_path):
     table = patients(seed=1).assign(site="x")
     judged = external(model, spec_of(tmp_path, table))
     assert not judged.covariate_fits and judged.horizons.size and "beats chance" in verdict(judged)
+
+
+def test_four_events_give_a_page_that_claims_nothing(run):
+    patients(n=60).assign(event=[1] * 4 + [0] * 56).to_csv("few.csv", index=False)
+    status, shown, _ = run(f"fit few.csv {OUTCOME} --method lasso --adjust stage --out model")
+    assert status == 0 and "no better than chance, as far as 4 events can show" in shown

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 
 from hazardbench.cohort.covariates import Covariates
@@ -13,11 +12,11 @@ from hazardbench.metrics import measures
 from hazardbench.metrics.measures import Z95
 from hazardbench.metrics.prediction import are_log_hazards, cvpl, on_test_rows
 from hazardbench.records import Fit, Floats, Replicate
-from hazardbench.report.page import Table
 from sparsehazard import Target
 from sparsehazard.likelihood.concordance import Estimate, concordance_difference, estimate_concordance
 
 NOT_DEFINED = "not defined"
+_ALIKE = 0.01
 FEWEST_EVENTS = 10
 """With fewer, a standard error of the C-index can be 0 by luck."""
 PREVALIDATED_Z = Z95 * np.sqrt(2)
@@ -83,7 +82,7 @@ class Judged:
     def gain(self) -> Estimate:
         """In C, over the covariates alone."""
         # Where no feature is used the two models are one, and differ only by their solvers' tolerances.
-        if self.covariate_fits and np.ptp(self.score) == 0:
+        if self.covariate_fits and np.ptp(self.risk - held_out_risk(self.replicate, self.covariate_fits)) < _ALIKE:
             return Estimate(0.0, 0.0)
         pairs = [
             replace(fit, risk=np.column_stack([np.asarray(fit.risk), np.asarray(alone.risk)]))
@@ -112,17 +111,6 @@ def measured(judged: Judged) -> dict[str, str]:
         found["C-index of the covariates alone"] = with_error(judged.covariates_c_index)
         found["Gain in C over them (95% CI)"] = with_limits(limits(judged.gain), "z.3f")
     return found
-
-
-def accuracy_table(judged: Judged, found: dict[str, str]) -> Table:
-    note = "A C-index of 0.5 is chance. A slope under 1 means that the risks are too extreme."
-    if not judged.is_external:
-        note += (
-            " Errors, intervals and p-values treat the risks as fixed, though the folds share training patients."
-            " The verdict allows for that."
-        )
-    frame = pd.DataFrame(found.items(), columns=["Measure", "Value"])
-    return Table("accuracy", f"Accuracy of {judged.source}.", frame, note)
 
 
 def verdict(judged: Judged) -> str:

@@ -1,6 +1,5 @@
 """What the features' score adds to the covariates: Cox models of both, their forest plot and their assumption."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Drawing
 from matplotlib.ticker import LogLocator, MaxNLocator
 from scipy.stats import norm
-from sklearn.exceptions import ConvergenceWarning
 
 from hazardbench.analysis.accuracy import Judged, limits, p_text, with_limits
 from hazardbench.cohort.covariates import shrunk_effects
 from hazardbench.metrics import measures
+from hazardbench.metrics.measures import log_hazard_ratios
 from hazardbench.records import Floats, Indices
 from hazardbench.report.page import Block, Figure, Table
 from hazardbench.report.style import BLUE, COLUMN_WIDTH, GREY, INK, log_x, panels, paper_style, wrap
@@ -23,16 +22,6 @@ from sparsehazard.likelihood.concordance import Estimate
 
 SCORE = "Score, per SD"
 _MOST_ROWS = 25
-
-
-def log_hazard_ratios(target: Target, X: Floats) -> list[Estimate]:
-    """Of one Cox model of these columns. They are NaN where it has no maximum."""
-    if not (X.size and target.weight[target.event].any()):
-        return [Estimate()] * X.shape[1]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        cox = CoxPH().fit(X, target)
-    pairs = zip(cox.coef_, cox.standard_error_, strict=True)
-    return [Estimate(*pair) if cox.converged_ and pair[1] > 0 else Estimate() for pair in pairs]
 
 
 def ratio(log: Estimate) -> Floats:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hazardbench.analysis.accuracy import Judged, accuracy_table, measured, verdict
+import pandas as pd
+
+from hazardbench.analysis.accuracy import Judged, measured, verdict
+from hazardbench.analysis.at_horizons import Horizon, at_horizons, horizon_blocks, horizon_lines
 from hazardbench.analysis.hazard_ratios import Joint, joint_model, ratio_blocks, ratio_lines
-from hazardbench.analysis.horizons import Horizon, at_horizons, horizon_blocks, horizon_lines
 from hazardbench.analysis.risk_groups import group_blocks, group_ratios
 from hazardbench.metrics import measures
-from hazardbench.report.page import Block, Section
+from hazardbench.report.page import Block, Section, Table
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,18 @@ class Judgement:
             what = "the training cohort's cut-offs of risk, {:z.3g} and {:z.3g}".format(*self.cut_offs)
             curves = group_blocks(judged, "risk-groups", what, groups, ratios, p) + curves
         return [
-            Section("Accuracy", [accuracy_table(judged, self.found), *horizon_blocks(judged, self.horizons)]),
+            Section("Accuracy", [_accuracy_table(judged, self.found), *horizon_blocks(judged, self.horizons)]),
             Section("Risk groups", curves),
             Section("Hazard ratios", ratio_blocks(judged, self.joint, ratios)),
         ]
+
+
+def _accuracy_table(judged: Judged, found: dict[str, str]) -> Table:
+    note = "A C-index of 0.5 is chance. A slope under 1 means that the risks are too extreme."
+    if not judged.is_external:
+        note += (
+            " Errors, intervals and p-values treat the risks as fixed, though the folds share training patients."
+            " The verdict allows for that."
+        )
+    frame = pd.DataFrame(found.items(), columns=["Measure", "Value"])
+    return Table("accuracy", f"Accuracy of {judged.source}.", frame, note)

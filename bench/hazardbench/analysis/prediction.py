@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hazardbench.analysis.matching import score_rows, time_unit_mismatch
 from hazardbench.analysis.model import Model
-from hazardbench.analysis.validation import External, report_validation
 from hazardbench.cohort import CohortSpec, Sources
 from hazardbench.cohort.load import load_samples
 from hazardbench.cohort.notes import some
 from hazardbench.errors import UserError
 from hazardbench.records import Floats
+from sparsehazard import Target
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,25 @@ class Prediction:
     prepared: Floats
     """For each row of the table, the columns that the model's coefficients multiply."""
     aligned: bool
+
+
+@dataclass(frozen=True)
+class External:
+    """Another cohort's outcomes, with the model's risks."""
+
+    spec: CohortSpec
+    target: Target
+    clinical: pd.DataFrame
+    """The columns that the model takes, as they were read."""
+    prepared: Floats
+    """The columns that its coefficients multiply."""
+    risk: Floats
+    aligned: bool
+    times: list[float]
+    """Those that the user named."""
+    unit_mismatch: str
+    """Why its times cannot be held against the model's survival, if they cannot."""
+    notes: list[str]
 
 
 def predict(model: Model, sources: Sources, times: Sequence[float] = (), align: bool = False) -> Prediction:
@@ -40,13 +58,6 @@ def predict(model: Model, sources: Sources, times: Sequence[float] = (), align: 
     if (blank := scores["sample"][scores.isna().any(axis=1)]).size:
         notes.append(f"Left blank the samples without an offset or a fitted stratum ({blank.size:,}): {some(blank)}.")
     return Prediction(scores, notes, prepared, align or model.aligned)
-
-
-def validate(
-    model: Model, spec: CohortSpec, out: Path | str | None = None, times: Sequence[float] = (), align: bool = False
-) -> str:
-    """Judge the model on a new cohort, and return what the terminal shows. `out` gets a report."""
-    return report_validation(model, [with_outcomes(model, spec, predict(model, spec, align=align), times)], out)
 
 
 def with_outcomes(model: Model, spec: CohortSpec, scored: Prediction, times: Sequence[float] = ()) -> External:

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from hazardbench.analysis.accuracy import Judged, p_text, with_limits
-from hazardbench.analysis.hazard_ratios import log_hazard_ratios, ratio
+from hazardbench.analysis.hazard_ratios import ratio
 from hazardbench.metrics import measures
+from hazardbench.metrics.measures import log_hazard_ratios
 from hazardbench.records import Indices
 from hazardbench.report.page import Block, Figure, Table
 from hazardbench.report.style import BLUE, COLUMN_WIDTH, RED, panels, paper_style

@@ -104,7 +104,9 @@ def block_table(analysis: Analysis) -> list[Block]:
 def refit_table(analysis: Analysis, table: pd.DataFrame) -> Block:
     task = analysis.trained.fitted.task
     table = table[(task.held[table["column"]] == 0) & (table["selected"] | table["covariate"])]
-    if table.empty or len(table) > (events := task.target.event.sum()) / 2:
+    if table.empty:
+        return "There is no classical refit: too few events bear on these variables."
+    if len(table) > (events := task.target.event.sum()) / 2:
         return f"There is no classical refit: {len(table)} variables are too many for {events} events."
     kind, refit = ("Weibull", WeibullPH()) if is_weibull(analysis) else ("Cox", CoxPH())
     rows = task.target.time > 0 if is_weibull(analysis) else slice(None)

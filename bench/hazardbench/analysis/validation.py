@@ -1,7 +1,7 @@
 """The report of a stored model on other cohorts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,12 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from hazardbench.analysis import methods_text
-from hazardbench.analysis.accuracy import Judged, limits, verdict, verdict_on, with_limits
+from hazardbench.analysis.accuracy import FEWEST_EVENTS, Judged, limits, verdict, verdict_on, with_limits
 from hazardbench.analysis.hazard_ratios import forest, ratio
 from hazardbench.analysis.horizons import default_horizons, is_followed
 from hazardbench.analysis.judgement import Judgement
 from hazardbench.analysis.model import Model
+from hazardbench.analysis.prediction import External, predict, with_outcomes
 from hazardbench.analysis.univariate import univariate_blocks, univariate_results
 from hazardbench.cohort import CohortSpec
 from hazardbench.cohort.notes import some
@@ -21,27 +22,14 @@ from hazardbench.metrics.measures import Z95
 from hazardbench.outputs import OutputFolder
 from hazardbench.records import Dataset, Fit, Floats, Replicate, Split
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
-from sparsehazard import Target
 from sparsehazard.likelihood.concordance import Estimate
 
 
-@dataclass(frozen=True)
-class External:
-    """Another cohort's outcomes, with the model's risks."""
-
-    spec: CohortSpec
-    target: Target
-    clinical: pd.DataFrame
-    """The columns that the model takes, as they were read."""
-    prepared: Floats
-    """The columns that its coefficients multiply."""
-    risk: Floats
-    aligned: bool
-    times: list[float]
-    """Those that the user named."""
-    unit_mismatch: str
-    """Why its times cannot be held against the model's survival, if they cannot."""
-    notes: list[str]
+def validate(
+    model: Model, spec: CohortSpec, out: Path | str | None = None, times: Sequence[float] = (), align: bool = False
+) -> str:
+    """Judge the model on a new cohort, and return what the terminal shows. `out` gets a report."""
+    return report_validation(model, [with_outcomes(model, spec, predict(model, spec, align=align), times)], out)
 
 
 def cohort_name(features: Path) -> str:
@@ -142,18 +130,6 @@ def _methods(model: Model, cohorts: Sequence[External], names: list[str], judgem
     return " ".join([*sentences, methods_text.software()])
 
 
-def _pooled(estimates: Sequence[Estimate]) -> tuple[Estimate, float]:
-    """The random-effects mean of those that have an error, and I squared."""
-    from hazardbench.papers.meta import pool
-
-    usable = [one for one in estimates if one.standard_error > 0]
-    if len(usable) < 2:
-        return (usable or [Estimate()])[0], np.nan
-    found = pool(*np.transpose([ratio(one) for one in usable]))
-    low, high = np.log([found.low, found.high])
-    return Estimate((low + high) / 2, (high - low) / (2 * Z95)), found.i_squared
-
-
 def _logit(c_index: Estimate) -> Estimate:
     value, error = c_index
     return Estimate(logit(value), error / (value * (1 - value))) if 0 < value < 1 else Estimate()
@@ -164,23 +140,36 @@ class _Across:
 
     def __init__(self, names: list[str], judgements: list[Judgement]) -> None:
         judged = [one.judged for one in judgements]
-        self.names, self.targets = [*names, "Pooled"], [one.target for one in judged]
+        self.names, self.patients = [*names, "Pooled"], [len(one.target) for one in judged]
+        self.events = [int(one.target.event.sum()) for one in judged]
         self.logits = [_logit(one.c_index) for one in judged]
         self.gains = [one.gain for one in judged if one.covariate_fits]
         self.logs = [one.joint.adjusted[0] if one.joint else Estimate() for one in judgements]
         self.is_adjusted = any(one.joint and one.joint.is_adjusted for one in judgements)
 
+    def _pooled(self, estimates: Sequence[Estimate]) -> tuple[Estimate, float]:
+        """The random-effects mean of those whose error can be trusted, and I squared."""
+        from hazardbench.papers.meta import pool
+
+        pairs = zip(estimates, self.events, strict=False)
+        usable = [one for one, events in pairs if one.standard_error > 0 and events >= FEWEST_EVENTS]
+        if len(usable) < 2:
+            return (usable or [Estimate()])[0], np.nan
+        found = pool(*np.transpose([ratio(one) for one in usable]))
+        low, high = np.log([found.low, found.high])
+        return Estimate((low + high) / 2, (high - low) / (2 * Z95)), found.i_squared
+
     def verdict(self) -> str:
-        value, error = _pooled(self.logits)[0]
+        value, error = self._pooled(self.logits)[0]
         # The error on C's own scale that keeps the distance from a half, in errors, as it is on the logit scale.
         c_index = Estimate(expit(value), error * (expit(value) - 0.5) / value if value else error / 4)
-        gain = _pooled(self.gains)[0] if self.gains else None
+        gain = self._pooled(self.gains)[0] if self.gains else None
         if gain and np.isnan(gain.value):
             gain = Estimate(0.0, 0.0)
-        return verdict_on(c_index, gain, sum(int(one.event.sum()) for one in self.targets), Z95)
+        return verdict_on(c_index, gain, sum(self.events), Z95)
 
     def blocks(self) -> list[Block]:
-        counts = np.array([(len(one), one.event.sum()) for one in self.targets])
+        counts = np.column_stack([self.patients, self.events])
         numbers = pd.DataFrame(np.vstack([counts, counts.sum(axis=0)]), columns=["Patients", "Events"])
         numbers.insert(0, "Cohort", self.names)
         frame, spreads = numbers.copy(), []
@@ -192,7 +181,7 @@ class _Across:
         }
         figures: list[Block] = []
         for heading, (estimates, shown, digits) in columns.items():
-            pooled, i_squared = _pooled(estimates)
+            pooled, i_squared = self._pooled(estimates)
             if np.isnan(pooled.value):
                 continue
             values = [shown(one) for one in (*estimates, pooled)]
@@ -203,5 +192,6 @@ class _Across:
                 drawing = forest(list(zip(self.names, values, strict=True)), heading, 0.5, stressed=-1)
                 figures.append(Figure("cohorts", "Each cohort's C-index, and their random-effects mean.", drawing))
         note = "Pooled by DerSimonian and Laird's method, whose interval is too narrow if a few cohorts differ much."
+        note += f" Those with under {FEWEST_EVENTS} events are not pooled." * (min(self.events) < FEWEST_EVENTS)
         note += f" I squared: {'; '.join(spreads)}." * bool(spreads)
         return [Table("cohorts", "The model in each cohort.", frame, note, numbers), *figures]

@@ -40,7 +40,6 @@ def command(
 
     from hazardbench.analysis import predict, read_model
     from hazardbench.analysis.prediction import with_outcomes
-    from hazardbench.analysis.validation import report_validation
     from hazardbench.cohort.spec import CohortSpec, Sources, each_cohort
     from hazardbench.outputs import spreadsheet_safe
 
@@ -55,6 +54,8 @@ def command(
     predictions = [predict(model, spec, times, align) for spec in specs]
     notes = [note for one in predictions for note in one.notes]
     if time and event:
+        from hazardbench.analysis.validation import report_validation
+
         judged = [with_outcomes(model, spec, one, times) for spec, one in zip(specs, predictions, strict=True)]
         notes = [report_validation(model, judged, out)]
     table = predictions[0].table

@@ -1,11 +1,13 @@
 """How well risks predict a target, with its strata, entry times and weights. A risk already holds any offset."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.stats import chi2, norm
+from sklearn.exceptions import ConvergenceWarning
 
 from hazardbench.records import Floats, Indices
 from sparsehazard import CoxPH, Target
@@ -16,12 +18,21 @@ from sparsehazard.likelihood.robust import with_effective_weights
 Z95 = float(norm.ppf(0.975))
 
 
+def log_hazard_ratios(target: Target, X: Floats) -> list[Estimate]:
+    """Of one Cox model of these columns. They are NaN where it has no maximum."""
+    if not (X.size and target.weight[target.event].any()):
+        return [Estimate()] * X.shape[1]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        cox = CoxPH().fit(X, target)
+    pairs = zip(cox.coef_, cox.standard_error_, strict=True)
+    return [Estimate(*pair) if cox.converged_ and pair[1] > 0 else Estimate() for pair in pairs]
+
+
 def calibration_slope(target: Target, risk: Floats) -> Estimate:
     """The risk's own Cox coefficient: 1 where its spread is right, less where it is overfitted."""
-    if np.ptp(risk) == 0 or not target.event.any():
+    if np.ptp(risk) == 0:
         return Estimate()
-    cox = CoxPH().fit(risk[:, None], replace(target, offset=np.zeros(risk.size)))
-    return Estimate(cox.coef_[0], cox.standard_error_[0]) if cox.converged_ else Estimate()
+    return log_hazard_ratios(replace(target, offset=np.zeros(risk.size)), risk[:, None])[0]
 
 
 def _up_to(at: Floats, values: Floats, limits: Floats, side: str) -> Floats:
