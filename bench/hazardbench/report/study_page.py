@@ -10,6 +10,7 @@ from hazardbench.report import design, evidence, views
 from hazardbench.report.cohorts import cohort_blocks
 from hazardbench.report.external import external_blocks
 from hazardbench.report.findings import Findings
+from hazardbench.report.inference import inference_blocks
 from hazardbench.report.page import Section, write_page
 from hazardbench.report.style import paper_style
 from hazardbench.report.terminal import terminal_text
@@ -60,6 +61,7 @@ def _sections(findings: Findings, over_cohorts: list[Section]) -> list[Section]:
         Section("Claims", evidence.claim_tables(findings)),
         Section("Against other figures", evidence.verdict_tables(findings)),
         Section("Overview", [] if has_cohorts else views.make(findings, views.standard_figures(findings))),
+        Section("Intervals and rankings", inference_blocks(findings)),
         Section("All measures", views.make(findings, views.standard_tables(findings)), folded=folded),
         Section("Selection frequencies", frequencies, folded=folded),
         Section(
