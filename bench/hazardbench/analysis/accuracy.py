@@ -114,7 +114,7 @@ def measured(judged: Judged) -> dict[str, str]:
 
 
 def verdict(judged: Judged) -> str:
-    events = np.count_nonzero(judged.target.event * judged.target.weight)
+    events = int(np.count_nonzero(judged.target.event * judged.target.weight))
     gain = judged.gain if judged.covariate_fits else None
     return verdict_on(judged.c_index, gain, events, Z95 if judged.is_external else PREVALIDATED_Z)
 

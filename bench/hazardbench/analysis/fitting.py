@@ -188,6 +188,7 @@ def _fit_fold(data: Dataset, method: MethodSpec, suffix: str, horizons: Floats, 
     rows, alone = fitter.fitted(resolve(method, Path()), split), _covariates_alone(fitter, split)
     kept = rows[suffix]
     risk, train_risk = kept.parts.risk, kept.parts.train_risk
+    survival: Floats | None
     if risk is not None and train_risk is not None:
         survival = survival_by(baseline_of(kept, train_risk), risk, horizons, kept.task.test_options.get("strata"))
     else:

@@ -47,7 +47,7 @@ class Judgement:
         if self.cut_offs:
             groups = measures.tertiles(judged.risk, self.cut_offs)
             ratios, p = group_ratios(target, groups), measures.log_rank(target, groups)
-            what = "the training cohort's cut-offs of risk, {:z.3g} and {:z.3g}".format(*self.cut_offs)
+            what = f"the training cohort's cut-offs of risk, {self.cut_offs[0]:z.3g} and {self.cut_offs[1]:z.3g}"
             curves = group_blocks(judged, "risk-groups", what, groups, ratios, p) + curves
         return [
             Section("Accuracy", [_accuracy_table(judged, self.found), *horizon_blocks(judged, self.horizons)]),

@@ -36,7 +36,8 @@ def fit(spec: FitSpec, out: Path | str, progress: Progress = iter) -> str:
         folder.claim("model.json").unlink(missing_ok=True)
     folder.write_csv("coefficients.csv", tables.coefficients(analysis))
     folder.write_csv("risks.csv", _risks(analysis))
-    judgement, table = analysis.judged and Judgement(analysis.judged), tables.in_model(analysis)
+    judgement = Judgement(analysis.judged) if analysis.judged else None
+    table = tables.in_model(analysis)
     write_page(folder, f"{analysis.name} on {cohort_name(spec.features)}", _sections(analysis, table, judgement))
 
     lines = [*data_notes(analysis), "", *result(analysis, table)]
