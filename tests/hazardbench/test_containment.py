@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from hazardbench.bridge import Program
 from hazardbench.errors import UserError
-from hazardbench.learners.bridge import Program
 from hazardbench.runner import keeper, run_study
 from hazardbench.scenarios import make_replicate
 from hazardbench.store import read_results

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from hazardbench.cohort import CohortSpec
 from hazardbench.errors import UserError
 from hazardbench.report import write_report
 from hazardbench.runner import run_study
@@ -99,3 +100,9 @@ def test_a_mistake_in_cohorts_is_named(folder, keys, message):
     (folder / "wrong.toml").write_text(f"[[scenario]]\n{keys}\n" + methods("lasso"))
     with pytest.raises(UserError, match=message):
         load_study(folder / "wrong.toml")
+
+
+def test_a_stored_study_keeps_prefixes_apart_from_files():
+    spec = CohortSpec(features="x.csv", time="time", event="event", blocks=["*", "more.tsv"])
+    again = CohortSpec.model_validate_json(spec.model_dump_json())
+    assert (again.prefixes, again.block_files) == (["*"], spec.block_files)

@@ -212,7 +212,8 @@ def test_a_signature_needs_only_its_own_features(run):
     shown = run(f"fit expression.tsv --outcome clinical.tsv {OUTCOME} --signature 2 --folds 3 --out model")[1]
     assert "auto.signature2 selected 2 of 12" in shown and read_model("model").features == ["G0", "G1"]
     patients(seed=1)[["sample", "G0", "G1"]].to_csv("assay.csv", index=False)
-    assert scores(run("predict model assay.csv")[1])["risk"].std() > 0.8
+    risk, new = scores(run("predict model assay.csv")[1])["risk"], patients(seed=1)
+    assert risk.std() > 0.8 and np.corrcoef(risk, new["G0"] - new["G1"])[0, 1] > 0.95
     assert "gives no signature" in run(f"fit expression.tsv {OUTCOME} --signature 2 --method lasso --out other")[2]
 
 

@@ -56,6 +56,17 @@ def test_noise_gives_small_risks_and_no_selection(n, p):
     assert model.predict(np.random.default_rng(9).normal(size=(200, p))).std() < 0.15
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_mutations_get_no_absurd_effects(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((400, 300)) < 0.025) * 1.0
+    time, censoring = rng.exponential(np.exp(-X[:, :3] @ [2.5, 2, -2])), rng.exponential(size=400)
+    y = sh.Target.of(time < censoring, np.minimum(time, censoring))
+    model = sh.AutoCox().fit(X, y)
+    assert model.converged_ and not model.selected_[3:].any()
+    assert np.abs(model.coef_).max() < 1.1 * sh.CoxPH().fit(X[:, :2], y).coef_.max()
+
+
 def test_many_rows_select_the_true_columns_alone():
     X, y = simulated(3, n=10_000, p=60)
     model = sh.AutoCox().fit(X, y)

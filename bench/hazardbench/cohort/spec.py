@@ -51,8 +51,8 @@ class Sources(BaseModel):
     """One for each workbook, or one for those that have it."""
     where: Names = ()
     """The rows to use, as COL=VALUE."""
-    blocks: Annotated[list[Path | str], BeforeValidator(_as_blocks)] = []
-    """Prefixes of features' names, and further files of features."""
+    blocks: Annotated[list[Path | str], BeforeValidator(_as_blocks), AfterValidator(_as_blocks)] = []
+    """Prefixes of features' names, and further files of features. They are told apart again after JSON."""
     gene_map: Path | None = None
     """A table of the file's ids and their genes."""
     rename: Names = ()

@@ -121,7 +121,8 @@ def ibs(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
             return None
         rows, times = everyone[split.test], fit.survival_times
         usable = (times >= rows.time.min()) & (times < rows.time.max()) & (times <= _horizon(everyone))
-        usable &= np.isin(times, curve_times(everyone[split.train]))
+        if split.train.size:  # Horizons must not move the grid.
+            usable &= np.isin(times, curve_times(everyone[split.train]))
         if usable.sum() > 1 and rows.event.any():
             curve = measures.brier(everyone, rows, fit.survival[:, usable], times[usable])
             scores.append(Estimate(float(np.trapezoid(curve, times[usable]) / np.ptp(times[usable]))))
@@ -137,6 +138,8 @@ def _followed_to(replicate: Replicate, horizon: float | None) -> tuple[float, ..
 @metric("higher", "AUC", bounds=SHARE, default=False, narrows_to="horizon")
 def auc(replicate: Replicate, fits: Sequence[Fit], horizon: float | None = None) -> float | None:
     """Chance that a row with an event by the horizon has a higher risk than one without, weighted for censoring."""
+    if not (horizon or replicate.horizons) or any(fit.risk is None for fit in fits):
+        return None
     everyone = replicate.data.target
     scores = [partial(measures.auc, everyone, time=time) for time in _followed_to(replicate, horizon)]
     values = [_value(on_test_rows(replicate, fits, score)) for score in scores]
@@ -146,6 +149,8 @@ def auc(replicate: Replicate, fits: Sequence[Fit], horizon: float | None = None)
 @metric("lower", "Brier score", bounds=SHARE, default=False, needs_curves=True, narrows_to="horizon")
 def brier(replicate: Replicate, fits: Sequence[Fit], horizon: float | None = None) -> float | None:
     """Mean squared error of the test rows' survival at the horizon, weighted for censoring."""
+    if not (horizon or replicate.horizons):
+        return None
     everyone, times, survival = replicate.data.target, np.array(_followed_to(replicate, horizon)), []
     for fit in fits:
         if fit.survival is None or fit.survival_times is None:

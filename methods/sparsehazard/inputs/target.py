@@ -31,8 +31,9 @@ class Target:
     """Whether the weights are sampling weights, whose scale means nothing. Otherwise they count repeated rows."""
 
     @classmethod
-    def of(cls, event: Mask, time: Floats) -> Self:
+    def of(cls, event: Any, time: Any) -> Self:
         """Events and times alone, unchecked."""
+        event, time = np.asarray(event, bool), np.asarray(time, float)
         return cls(event, time, np.ones(time.size), None, None, np.zeros(time.size))
 
     def __len__(self) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from scipy.special import exprel, hyp1f1
 
 from sparsehazard.estimators.auto.chain import SPARE, Prior, Tally, bayes_factors, sample
 from sparsehazard.estimators.ridge.posterior import Posterior
@@ -19,6 +20,7 @@ _NEW_CANDIDATES, _MOST_CANDIDATES = 100, 1000
 _STAYS = 0.02  # a candidate this probable is one in the next round too
 _TALL = 5000  # with more rows than this a candidate costs much, and true effects lead clearly
 _STALE = 2.0  # a change in the logarithm of a variance after which the columns' information is measured again
+_LEAST_GROWTH = 0.1  # where no carrier has an event, pl has no peak
 _N_RATES, _N_SIZES, _N_DRAWS = 24, 12, 16
 
 
@@ -62,7 +64,10 @@ class LargeEffects:
 
         scores, state = self.read(chosen), self._state[chosen]
         left = self.posterior.unexplained(scores)
-        tally = self._sample(left @ scores.T, scores @ gradient + left @ self.risk, prior, state, sweeps)
+        gram = left @ scores.T
+        gram, slope = self._allow_for_skew(scores, self.coef[chosen], gram, scores @ gradient)
+        dropped = left @ (self.risk - self.coef[chosen] @ scores)  # the effects of those that are no longer candidates
+        tally = self._sample(gram, slope + gram @ self.coef[chosen] + dropped, prior, state, sweeps)
 
         self._state[others], self._state[chosen] = 0.0, state
         self.coef[others], self.coef[chosen] = 0.0, tally.mean + damping * (self.coef[chosen] - tally.mean)
@@ -70,6 +75,25 @@ class LargeEffects:
         self._added = tally.level @ self._groups
         odds = (tally.visits.sum(axis=1) @ self._base_odds + self._added[others]) * (tally.visits.sum(axis=0) @ factors)
         self.probability[others], self.probability[chosen] = odds / (1 + odds), np.minimum(tally.probability, 1)
+
+    def _allow_for_skew(self, scores: Floats, coef: Floats, gram: Floats, slope: Floats) -> tuple[Floats, Floats]:
+        """The curvature and slope of a quadratic form that has pl's own peak along each column, and its gain over 0.
+
+        Taylor's form would give a rare mutation several times its effect and its evidence. Along a column, pl is
+        close to a line less exp(skew * effect), where skew is its third derivative over its second.
+        """
+        expected = np.maximum(self.posterior.likelihood.sets.event_weight[0] - self.posterior.gradient, 0)
+        centred = scores - (scores @ expected / expected.sum())[:, None]
+        squares = centred**2
+        skew = (squares * centred) @ expected / np.maximum(squares @ expected, 1e-12)
+        information = np.maximum(np.diag(gram), 1e-12)
+        newton = slope / information
+        newton /= np.maximum(1, -skew * newton / (1 - _LEAST_GROWTH))
+        growth = 1 + skew * newton  # of the curvature, from here to the peak
+        step = newton / exprel(np.log(growth))
+        peak = np.clip(skew * (coef + step), -30, 30)
+        factor = growth * hyp1f1(1, 3, -peak)  # 2 (exp(-t) - 1 + t) / t^2
+        return gram * np.sqrt(np.outer(factor, factor)), information * factor * step
 
     def _measure(self) -> None:
         self._information = np.maximum(self.posterior.column_information(), 0)

@@ -17,7 +17,7 @@ from sparsehazard.estimators.auto.scores import Scores
 from sparsehazard.estimators.auto.signature import MOST_FEATURES, project
 from sparsehazard.estimators.base import SurvivalModel
 from sparsehazard.estimators.ridge.columns import column_parts
-from sparsehazard.estimators.ridge.evidence import RISK_SPREAD, RISK_VARIANCE, VariancePrior, with_honest_weights
+from sparsehazard.estimators.ridge.evidence import RISK_SPREAD, RISK_VARIANCE, VariancePrior
 from sparsehazard.estimators.ridge.posterior import Posterior, make_posterior
 from sparsehazard.inputs.checks import check_features, check_number
 from sparsehazard.inputs.groups import Layout, make_layout
@@ -71,7 +71,7 @@ class AutoCox(SurvivalModel):
             data = replace(data, X=data.X[counted], target=data.target[counted])
         layout = self._block_layout(data)
         groups = _membership(make_layout(data, self.groups), layout.column)
-        likelihood = CoxLikelihood(with_honest_weights(data.target), self.ties)
+        likelihood = CoxLikelihood(data.target, self.ties)
         scores = Scores(data, likelihood, layout.column)
         posterior = make_posterior(likelihood, scores.Z, layout.bounds)
         effects, self.n_iter_, self.converged_ = _learn(posterior, scores, groups)

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparsehazard.estimators.base import SurvivalModel
 from sparsehazard.estimators.ridge.columns import centred_rows, column_parts, covariate_unit, inverse
-from sparsehazard.estimators.ridge.evidence import RISK_SPREAD, RISK_VARIANCE, VariancePrior, with_honest_weights
+from sparsehazard.estimators.ridge.evidence import RISK_SPREAD, RISK_VARIANCE, VariancePrior
 from sparsehazard.estimators.ridge.posterior import make_posterior
 from sparsehazard.inputs.checks import check_number
 from sparsehazard.inputs.groups import make_layout
@@ -87,7 +87,7 @@ class CoxRidge(SurvivalModel):
     def _fit(self, data: Data) -> None:
         if self.penalty is not None:
             check_number("penalty", self.penalty, 1e-10)
-        likelihood = CoxLikelihood(with_honest_weights(data.target), self.ties)
+        likelihood = CoxLikelihood(data.target, self.ties)
         problem = RidgeProblem(data, likelihood, 0, standardize=self.standardize)
         self.penalty_, settled = _tune(problem) if self.penalty is None else (float(self.penalty), True)
         problem.solve(self.penalty_, COVARIATE_VARIANCE, tol=1e-7)

@@ -1,25 +1,16 @@
 """Learning the blocks' prior variances from Laplace's approximation of the evidence, in place of folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparsehazard.estimators.ridge.posterior import Posterior
-from sparsehazard.inputs.target import Target
 from sparsehazard.kernels.arrays import Floats
 
 RISK_VARIANCE, RISK_SPREAD = 0.3, 1.5
 """The prior median of the variance of the features' risk, and the standard deviation of its logarithm."""
 
 _LONGEST_STEP = 1.5
-
-
-def with_honest_weights(target: Target) -> Target:
-    """Sampling weights rescaled to sum to Kish's effective size, so that they claim no more than the sample holds."""
-    if not target.sampled:
-        return target
-    weight = target.weight / target.weight.max()
-    return replace(target, weight=weight * weight.sum() / (weight @ weight))
 
 
 @dataclass(frozen=True)

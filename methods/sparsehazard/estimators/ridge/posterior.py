@@ -43,7 +43,7 @@ class Posterior:
             move = self._risk(step)
             self.converged = bool(np.abs(move).max() <= tol)
             floor = value - 1e-11 * abs(value)
-            while not (trial := self._objective(point + step, risk + move, offset))[0] >= floor and step.any():
+            while not (trial := self._objective(point + step, risk + move, offset))[0] >= floor and _can_shrink(step):
                 step, move = step / 2, move / 2
             point, risk, (value, gradient) = point + step, risk + move, trial
             self.eta = offset + risk
@@ -207,3 +207,7 @@ def make_posterior(likelihood: CoxLikelihood, Z: Floats, bounds: Indices, fold: 
     """`bounds` says where each block of Z's rows starts, and the last one ends."""
     form = WidePosterior if Z.shape[0] > Z.shape[1] else TallPosterior
     return form(likelihood, Z, bounds, fold)
+
+
+def _can_shrink(step: Floats) -> bool:
+    return 0 < np.abs(step).max(initial=0) < np.inf
