@@ -14,10 +14,11 @@ from sparsehazard.estimators.base import SurvivalModel, centred_risk
 from sparsehazard.estimators.bma.design import in_blocks, make_design
 from sparsehazard.estimators.bma.prior import make_prior
 from sparsehazard.estimators.bma.sampler import MIN_ROUNDS, sample
+from sparsehazard.estimators.bma.sets import credible_sets, find_stand_ins
 from sparsehazard.inputs.checks import check_features, check_number
 from sparsehazard.inputs.groups import make_layout
 from sparsehazard.inputs.target import Data
-from sparsehazard.kernels.arrays import Floats, Mask, Matrix, dense_columns
+from sparsehazard.kernels.arrays import Floats, Indices, Mask, Matrix, dense_columns
 from sparsehazard.likelihood.baseline import estimate_baseline, survival_curves
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.screening import column_inflation
@@ -73,6 +74,7 @@ class CoxBMA(SurvivalModel):
         self.selected_ = _select(self.inclusion_probability_, self.fdr)
         self.coef_draws_ = draws = posterior.draws @ design.to_input
         self.coef_, self.mean_ = draws.mean(axis=0), design.mean
+        self._stand_ins = find_stand_ins(design, likelihood.sets.weight[0], posterior.probability)
         # The draws are a coarser estimate than the columns' own, and must not contradict them.
         likeliest = (membership * self.inclusion_probability_).max(axis=1).toarray()
         self.group_probability_ = np.maximum((abs(draws) @ membership.T > 0).mean(axis=0), likeliest)
@@ -96,6 +98,16 @@ class CoxBMA(SurvivalModel):
         check_is_fitted(self, "coef_")
         _check_fdr(fdr)
         return self._copy_with({"fdr": fdr, "selected_": _select(self.inclusion_probability_, fdr)})
+
+    def credible_sets(self, coverage: float = 0.95) -> list[Indices]:
+        """Small sets of column positions that each hold at least one effect with this probability.
+
+        No two sets share a column, and any two columns of a set are correlated at 0.5 or more in absolute value,
+        beyond the unpenalised columns. The set with the likeliest column comes first.
+        """
+        check_is_fitted(self, "coef_")
+        check_number("coverage", coverage, 0.5, 0.999)
+        return credible_sets(self._stand_ins, self.coef_draws_, self.inclusion_probability_, coverage)
 
     def coef_interval(self, level: float = 0.95) -> Floats:
         """Each column's equal-tailed credible interval, as (low, high). Models without it count as 0."""
