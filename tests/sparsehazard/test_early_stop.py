@@ -30,7 +30,7 @@ def assert_finds_the_late_peak(model, X, y):
 
 @pytest.mark.parametrize(
     "model",
-    [CoxLasso(), CoxMCP(), GroupCox(np.arange(60) % 20)],
+    [CoxLasso(), CoxLasso(criterion="pooled"), CoxMCP(), GroupCox(np.arange(60) % 20)],
     ids=lambda model: type(model).__name__,
 )
 def test_a_contrast_of_two_columns(model):

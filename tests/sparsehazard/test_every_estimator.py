@@ -30,6 +30,7 @@ MODELS = {
     **{f"group-{penalty}": sh.GroupCox(penalty=penalty, **TIGHT) for penalty in ("lasso", "mcp", "scad", "cmcp")},
     "sgl": sh.SparseGroupCox(**TIGHT),
     "gsslasso": sh.GroupSpikeSlabCox(s0=[0.03, 0.1], **TIGHT),
+    "pooled": sh.CoxLasso(criterion="pooled", **TIGHT),
     "survemvs": sh.SurvEMVS(**TIGHT),
     "cox-bma": sh.CoxBMA(),
     "weibull": sh.WeibullPH(),

@@ -90,7 +90,7 @@ class CoxElasticNet(CoxLasso):
             in_fold = factors if eligible is None else np.where(eligible[fold], factors, np.inf)
             return RidgeProblem(data, likelihood, fold, standardize=self.standardize, factors=in_fold)
 
-        path, mean = ridge_path(likelihood, problem_of, self._grid(data), self.tol)
+        path, mean = ridge_path(likelihood, problem_of, self._grid(data), self.tol, self.criterion)
         self._keep_path(path, mean)
         self.lambdas_, self.n_iter_ = np.array(path.values), len(path.values)
         steps = {rule: path.choose(rule) for rule in RULES}
@@ -118,7 +118,8 @@ class CoxAdaptiveLasso(CoxLasso):
         require(self.cv is not None, "the adaptive lasso tunes its first stage, so cv cannot be None")
         design, form, factors = super()._penalty(data, likelihood)
         first = Solver(likelihood, design, form, factors, self.tol, self.max_iter)
-        path = follow_path(first, first.lambda_max * np.geomspace(1, 0.01, 100), complete=False, early_stop=True)
+        lambdas = first.lambda_max * np.geomspace(1, 0.01, 100)
+        path = follow_path(first, lambdas, complete=False, early_stop=True, criterion=self.criterion)
         first.solve(path.values[path.choose()])
         size = np.abs(first.state.coef) * (factors.single > 0)
         weight = np.divide(size[0].max() or 1.0, size, out=np.full(size.shape, 1e30), where=size > 0)

@@ -21,7 +21,7 @@ from sparsehazard.solver.design import Design
 from sparsehazard.solver.driver import Solver
 from sparsehazard.solver.penalties import Form, Weights
 from sparsehazard.tuning.folds import check_eligible, training_masks
-from sparsehazard.tuning.path import Path, follow_path
+from sparsehazard.tuning.path import CRITERIA, Path, follow_path
 
 RULES = ("min", "1se")
 MOST_LAMBDAS = 10_000
@@ -35,6 +35,8 @@ class TunedCox(SurvivalModel):
     ----------
     cv : a number of folds, a scikit-learn splitter, (train, test) pairs, one fold id a row, or None to fit the
         path untuned and keep its last model. A split is scored on all the rows that it does not train on.
+    criterion : "cvpl" sums what each fold's held-out rows add to pl. "pooled" takes one pl of all rows, each
+        predicted by the fold that held it out. It then stands for CVPL in all that follows.
     repeats : CVPL is averaged over so many draws of the folds. The first has those of `cv`.
     stratify, random_state : how folds are drawn when `cv` is a number.
     ties : "efron" or "breslow".
@@ -54,6 +56,7 @@ class TunedCox(SurvivalModel):
     """
 
     cv: Any = 10
+    criterion: str = "cvpl"
     repeats: int = 1
     stratify: bool = True
     random_state: Any = 0
@@ -75,6 +78,7 @@ class TunedCox(SurvivalModel):
         )
 
     def _likelihood(self, data: Data) -> CoxLikelihood:
+        check_choice("criterion", self.criterion, CRITERIA)
         check_number("tol", self.tol, 1e-16, 1)
         check_number("max_iter", self.max_iter, 1, whole=True)
         return CoxLikelihood(data.target, self.ties, self._training(data.target))
@@ -157,8 +161,8 @@ class PenalizedCox(TunedCox):
         grid = self._grid(data)
         likelihood = self._likelihood(data)
         solver = Solver(likelihood, *self._penalty(data, likelihood), self.tol, self.max_iter)
-        complete = self.lambdas is not None
-        path = follow_path(solver, grid(solver.lambda_max), complete=complete, early_stop=self.early_stop)
+        lambdas, complete = grid(solver.lambda_max), self.lambdas is not None
+        path = follow_path(solver, lambdas, complete=complete, early_stop=self.early_stop, criterion=self.criterion)
         self._keep_path(path, solver.design.mean)
         self.lambdas_, self.n_iter_ = np.array(path.values), int(solver.state.sweeps.sum())
         steps = {rule: path.choose(rule) for rule in RULES}

@@ -69,7 +69,7 @@ class GroupSpikeSlabCox(TunedCox):
         likelihood, groups = self._likelihood(data), make_layout(data, self.groups)
         design = self._design(data, likelihood, make_layout(data))
         em = SpikeSlabEM(likelihood, design, groups, prior, start, self.tol, self.max_iter)
-        path, posteriors = Path(likelihood, data.X.shape[1]), {}
+        path, posteriors = Path(likelihood, data.X.shape[1], self.criterion), {}
 
         def visit(s0: float) -> None:
             posteriors[s0] = em.run(s0)

@@ -6,8 +6,10 @@ from sparsehazard.kernels.arrays import Floats, Indices, Mask
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.solver.driver import Solver
 from sparsehazard.solver.penalties import LINEAR
+from sparsehazard.tuning.pooled import Pooling
 from sparsehazard.tuning.unfitted import unfitted_gain
 
+CRITERIA = ("cvpl", "pooled")
 CLEAR_FALL = 5.0
 CONVEX_STOPS = ((0.7, CLEAR_FALL),)
 """At a lambda under the first number's share of the peak's, CVPL has passed its peak once it lies the second below."""
@@ -28,19 +30,20 @@ def saturated_likelihood(likelihood: CoxLikelihood) -> Floats:
 class Path:
     """The fit on all rows and the folds' scores at each value of a tuning parameter, sparsest first."""
 
-    def __init__(self, likelihood: CoxLikelihood, n_columns: int) -> None:
+    def __init__(self, likelihood: CoxLikelihood, n_columns: int, criterion: str = "cvpl") -> None:
         self.likelihood, self.n_columns = likelihood, n_columns
         self.values: list[float] = []
         self.coefs: list[tuple[Indices, Floats]] = []
         self.held_out: list[Floats] = []
         self.cvpl: list[float] = []
-        """Summed over the folds and averaged over any repeats. NaN without cross-validation."""
+        """The criterion, averaged over any repeats. NaN without cross-validation."""
         self.violations: list[float] = []
         self.solved: list[bool] = []
         """Whether every fold converged."""
         weights = likelihood.sets.event_weight
         self.events, self.held_out_events = weights[0].sum(), (weights[0] - weights[1:]).sum(axis=1)
         self.tuned = len(weights) > 1
+        self.pooling = Pooling(likelihood) if self.tuned and criterion == "pooled" else None
         self._per_repeat = self.events / self.held_out_events.sum() if self.tuned else np.nan
         # Counts scale pl, and should not change where a path ends. Effective weights have the right scale already.
         self._unit = 1.0 if likelihood.target.needs_robust_errors else self.events / np.count_nonzero(weights[0])
@@ -48,14 +51,19 @@ class Path:
 
     def record(self, value: float, solver: Solver, at: int | None = None) -> None:
         at = len(self.values) if at is None else at
-        coef = solver.design.coefficients(solver.state.coef[0])
+        self.insert(at, value, solver.design.coefficients(solver.state.coef[0]), solver.state.eta, solver.held_out())
+        self.violations[at], self.solved[at] = float(solver.violation[0]), bool(solver.converged.all())
+
+    def insert(self, at: int, value: float, coef: Floats, eta: Floats, held_out: Floats) -> None:
+        """A step that is solved exactly. `eta` has a row for the fit on all rows, and one for each fold."""
         used = (coef != 0).nonzero()[0]
         self.values.insert(at, value)
         self.coefs.insert(at, (used, coef[used]))
-        self.held_out.insert(at, solver.held_out())
-        self.cvpl.insert(at, float(self.held_out[at].sum() * self._per_repeat))
-        self.violations.insert(at, float(solver.violation[0]))
-        self.solved.insert(at, bool(solver.converged.all()))
+        self.held_out.insert(at, held_out)
+        score = self.pooling.score_folds(eta) if self.pooling else held_out.sum() * self._per_repeat
+        self.cvpl.insert(at, float(score))
+        self.violations.insert(at, 0.0)
+        self.solved.insert(at, True)
         if self.cvpl[at] == max(self.cvpl):
             self._unfitted = 0.0
 
@@ -63,6 +71,7 @@ class Path:
         """Of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8.
 
         Repeats hold out the same patients again, so the error is that of one repeat's number of folds.
+        The pooled criterion has no folds' terms, but is on the same scale, and takes the same error.
         """
         if not self.tuned:
             return np.array(self.cvpl)
@@ -105,13 +114,13 @@ class Path:
         return matrix.T
 
 
-def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: bool) -> Path:
+def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: bool, criterion: str = "cvpl") -> Path:
     """Solve at each of the falling `lambdas`.
 
     Unless `complete`, the path ends where a fold saturates or fails to converge, and with `early_stop` also once
     CVPL has clearly passed its peak.
     """
-    path = Path(solver.likelihood, solver.design.mean.size)
+    path = Path(solver.likelihood, solver.design.mean.size, criterion)
     bound = saturated_likelihood(solver.likelihood)
     saturation = bound - 0.01 * (bound - solver.state.pl)
     stops = CONVEX_STOPS if solver.form.shape == LINEAR else CONCAVE_STOPS

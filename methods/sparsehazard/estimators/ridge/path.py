@@ -15,12 +15,17 @@ _SMALLEST = 1e-10
 
 
 def ridge_path(
-    likelihood: CoxLikelihood, problem_of: Callable[[int], RidgeProblem], grid: Callable[[float], Floats], tol: float
+    likelihood: CoxLikelihood,
+    problem_of: Callable[[int], RidgeProblem],
+    grid: Callable[[float], Floats],
+    tol: float,
+    criterion: str,
 ) -> tuple[Path, Floats]:
     """The path and the columns' means. `grid` gives the lambdas from the largest. One fold is in memory at a time."""
     problem = problem_of(0)
     mean, lambdas = problem.mean, grid(_largest_lambda(problem))
-    path = Path(likelihood, mean.size)
+    path = Path(likelihood, mean.size, criterion)
+    pooled = [path.pooling.empty() for _ in lambdas] if path.pooling else []
     solved = np.ones(lambdas.size, dtype=bool)
     held_out = np.zeros((lambdas.size, len(likelihood.weight) - 1))
     for fold in range(len(likelihood.weight)):
@@ -32,6 +37,8 @@ def ridge_path(
             if fold:
                 everyone, own = (likelihood.derivatives(posterior.eta, fold=rows)[0] for rows in (0, fold))
                 held_out[step, fold - 1] = everyone - own
+                if path.pooling:
+                    path.pooling.add(pooled[step], fold, posterior.eta)
             else:
                 path.coefs.append((np.arange(mean.size), problem.coef()))
                 path.violations.append(problem.violation())
@@ -39,6 +46,8 @@ def ridge_path(
     path.values, path.held_out, path.solved = lambdas.tolist(), list(held_out), solved.tolist()
     per_repeat = path.events / path.held_out_events.sum() if path.tuned else np.nan
     path.cvpl = (held_out.sum(axis=1) * per_repeat).tolist()
+    if path.pooling:
+        path.cvpl = [path.pooling.score(one) for one in pooled]
     return path, mean
 
 
