@@ -3,6 +3,7 @@
 from sparsehazard.errors import InputError
 from sparsehazard.estimators.auto.estimator import AutoCox
 from sparsehazard.estimators.bma import CoxBMA
+from sparsehazard.estimators.boosting.estimator import CoxBoost
 from sparsehazard.estimators.classical import CoxPH
 from sparsehazard.estimators.grouped import GroupCox, SparseGroupCox
 from sparsehazard.estimators.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
@@ -21,6 +22,7 @@ __all__ = [
     "AutoCox",
     "CoxAdaptiveLasso",
     "CoxBMA",
+    "CoxBoost",
     "CoxElasticNet",
     "CoxLasso",
     "CoxMCP",

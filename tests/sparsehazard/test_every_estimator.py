@@ -31,6 +31,7 @@ MODELS = {
     "sgl": sh.SparseGroupCox(**TIGHT),
     "gsslasso": sh.GroupSpikeSlabCox(s0=[0.03, 0.1], **TIGHT),
     "pooled": sh.CoxLasso(criterion="pooled", **TIGHT),
+    "coxboost": sh.CoxBoost(),
     "survemvs": sh.SurvEMVS(**TIGHT),
     "cox-bma": sh.CoxBMA(),
     "weibull": sh.WeibullPH(),

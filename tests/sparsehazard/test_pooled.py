@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, ShuffleSplit
 
 from cox_cases import simulated, slow_likelihood
-from sparsehazard import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, GroupCox, GroupSpikeSlabCox, InputError
+from sparsehazard import CoxAdaptiveLasso, CoxBoost, CoxElasticNet, CoxLasso, GroupCox, GroupSpikeSlabCox, InputError
 
 PATH = {"lambdas": [0.2, 0.08, 0.02], "tol": 1e-8}
 FOLDS = np.arange(100) % 4
@@ -34,6 +34,7 @@ def by_definition(model, X, y, **per_row):
         CoxElasticNet(alpha=0, **PATH),
         GroupCox(np.arange(8) // 2, **PATH),
         GroupSpikeSlabCox(s0=[0.03, 0.1], tol=1e-8),
+        CoxBoost(n_steps=5, penalty=300),
     ],
     ids=lambda model: type(model).__name__,
 )
