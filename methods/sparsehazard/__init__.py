@@ -6,6 +6,7 @@ from sparsehazard.estimators.bma import CoxBMA
 from sparsehazard.estimators.boosting.estimator import CoxBoost
 from sparsehazard.estimators.classical import CoxPH
 from sparsehazard.estimators.grouped import GroupCox, SparseGroupCox
+from sparsehazard.estimators.isis import CoxISIS
 from sparsehazard.estimators.lasso import CoxAdaptiveLasso, CoxElasticNet, CoxLasso, CoxMCP, CoxSCAD
 from sparsehazard.estimators.ridge.estimator import CoxRidge
 from sparsehazard.estimators.spike_slab import GroupSpikeSlabCox
@@ -24,6 +25,7 @@ __all__ = [
     "CoxBMA",
     "CoxBoost",
     "CoxElasticNet",
+    "CoxISIS",
     "CoxLasso",
     "CoxMCP",
     "CoxPH",

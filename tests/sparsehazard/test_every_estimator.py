@@ -32,6 +32,7 @@ MODELS = {
     "gsslasso": sh.GroupSpikeSlabCox(s0=[0.03, 0.1], **TIGHT),
     "pooled": sh.CoxLasso(criterion="pooled", **TIGHT),
     "coxboost": sh.CoxBoost(),
+    "isis": sh.CoxISIS(),
     "survemvs": sh.SurvEMVS(**TIGHT),
     "cox-bma": sh.CoxBMA(),
     "weibull": sh.WeibullPH(),

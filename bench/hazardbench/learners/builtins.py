@@ -57,6 +57,7 @@ BUILTINS = {
     "cox-bma": Builtin("sparsehazard:CoxBMA", "Bayesian model averaging", rows=_FDRS),
     "stability": _ours("StabilitySelection", "Stability selection"),
     "univariate": _ours("UnivariateCox", "One Cox model a column, with Benjamini-Hochberg"),
+    "isis": _ours("CoxISIS", "Iterative sure independence screening"),
     "coxboost": _ours("CoxBoost", "Likelihood-based boosting"),
     "oracle": Builtin(f"{_YARDSTICKS}:oracle", "Cox model on the true support", needs_truth=True),
     "truth": Builtin(f"{_YARDSTICKS}:true_model", "The true coefficients", needs_truth=True),
