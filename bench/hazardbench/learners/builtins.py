@@ -59,6 +59,9 @@ BUILTINS = {
     "univariate": _ours("UnivariateCox", "One Cox model a column, with Benjamini-Hochberg"),
     "isis": _ours("CoxISIS", "Iterative sure independence screening"),
     "coxboost": _ours("CoxBoost", "Likelihood-based boosting"),
+    "best-subset": Builtin(
+        "hazardbench.learners.best_subset:best_subset", "Best subset (the abess extra)", library="abess"
+    ),
     "oracle": Builtin(f"{_YARDSTICKS}:oracle", "Cox model on the true support", needs_truth=True),
     "truth": Builtin(f"{_YARDSTICKS}:true_model", "The true coefficients", needs_truth=True),
     "covariates-only": Builtin(f"{_YARDSTICKS}:covariates_only", "Cox model of the covariates alone"),
