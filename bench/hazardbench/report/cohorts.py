@@ -1,5 +1,6 @@
 """Methods compared over many cohorts: each cohort's result, ranks, and wins against the reference."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil
 from typing import Any
@@ -19,21 +20,70 @@ from hazardbench.summary.paired import paired_differences
 
 def cohort_blocks(findings: Findings) -> list[Block]:
     """For each scenario with two or more `cohorts`, by the study's first metric that has a direction."""
+    blocks: list[Block] = []
+    for name, metric, cohorts, table in _tables(findings):
+        title = f"{_label(findings, name, cohorts)}: {findings.metric_label(metric)}"
+        own: list[Table | Figure] = [
+            _summary(findings, table, metric, title),
+            *_figures(findings, table, cohorts, metric, title),
+            _each_cohort(findings, table, title),
+        ]
+        blocks += [replace(block, name=f"{safe_name(name)}-{block.name}") for block in own]
+    return blocks
+
+
+def cohort_findings(findings: Findings) -> list[str]:
+    """A paragraph for each: who ranks best, whom chance could put there instead, and the gain over the reference."""
+    paragraphs = []
+    for name, metric, cohorts, table in _tables(findings):
+        ranks, means = mean_ranks(table, findings.sign(metric)), over_cohorts(table)
+        best, scale = str(ranks.index[0]), Scale.of(means["mean"], means["mcse"])
+        text = f"{_label(findings, name, cohorts)}, over {len(table)} cohorts: {findings.label(best)} has "
+        mean = f"a mean {findings.metric_label(metric)} of {scale.text(means['mean'][best])}"
+        if len(ranks) == 1:
+            paragraphs.append(f"{text}{mean}.")
+            continue
+        place = "joint best" if ranks.iloc[0] == ranks.iloc[1] else "best"
+        text += f"the {place} mean rank, {ranks[best]:.1f} among {len(ranks)} methods, and {mean}."
+        close = ranks.index[1:][ranks.iloc[1:] <= ranks[best] + critical_difference(len(ranks), len(table))]
+        if len(close):
+            text += (
+                f" Nemenyi's test cannot tell its rank from that of {style.listed(list(close.map(findings.label)))}."
+            )
+        else:
+            text += " By Nemenyi's test it ranks ahead of every other method."
+        rival = findings.study.reference if findings.study.reference in ranks.index[1:] else ranks.index[1]
+        paragraphs.append(text + _against(findings, table[best] - table[rival], str(rival), metric, scale))
+    return paragraphs
+
+
+def _against(findings: Findings, differences: pd.Series, rival: str, metric: str, scale: Scale) -> str:
+    if differences.count() < 2:
+        return ""
+    mean, low, high = over_cohorts(differences.to_frame()).iloc[0][["mean", "low", "high"]].map(scale.text)
+    wins = (findings.sign(metric) * differences > 0).sum()
+    return (
+        f" It beats {findings.label(rival)} in {wins} of {differences.count()} cohorts,"
+        f" and their mean difference is {mean} (95% interval {low} to {high})."
+    )
+
+
+def _label(findings: Findings, name: str, cohorts: dict[str, str]) -> str:
+    first = findings.scenarios[next(iter(cohorts))]
+    if not first.varied or name in findings.wording.labels:
+        return findings.label(name)
+    return f"{findings.label(first.family)} ({findings.wording.settings(first.varied)})"
+
+
+def _tables(findings: Findings) -> Iterator[tuple[str, str, dict[str, str], pd.DataFrame]]:
+    """Each collection's name, the metric, its cohorts, and their means by method."""
     named = [name for name in findings.study.metrics or () if name in findings.metrics and findings.sign(name)]
     metric = (named or ACROSS_COHORTS)[0]
-    blocks: list[Block] = []
-    for name, cohorts in _collections(findings).items():
+    for name, cohorts in _collections(findings).items() if metric in findings.metrics else ():
         means = findings.summary["mean"].xs(metric, level="metric").unstack("method", sort=False)
         table = means.reindex(cohorts).dropna(axis="columns", how="all").dropna(how="all").rename(index=cohorts)
         if len(table) > 1:
-            title = f"{findings.label(name)}: {findings.metric_label(metric)}"
-            own: list[Table | Figure] = [
-                _summary(findings, table, metric, title),
-                *_figures(findings, table, cohorts, metric, title),
-            ]
-            own.append(_each_cohort(findings, table, title))
-            blocks += [replace(block, name=f"{safe_name(name)}-{block.name}") for block in own]
-    return blocks
+            yield name, metric, cohorts, table
 
 
 def _collections(findings: Findings) -> dict[str, dict[str, str]]:
@@ -76,17 +126,19 @@ def _figures(findings: Findings, table: pd.DataFrame, cohorts: dict[str, str], m
     if table.shape[1] < 2:
         return []
     ranks = mean_ranks(table, findings.sign(metric))
-    figures = [_rank_diagram(ranks.rename(findings.label), len(table), title)]
+    figures = [_rank_diagram(findings, ranks, len(table), title)]
     if (reference := findings.study.reference) in table:
         best = ranks.index.drop(reference)[0]
         cells = paired_differences(findings.values[[metric]], str(reference), findings.folds)
         cells = cells.xs((best, metric), level=["method", "metric"]).reindex(cohorts).rename(index=cohorts)
         label = f"{findings.metric_label(metric)}: {findings.label(best)} less {findings.label(str(reference))}"
-        figures.append(_differences(cells.dropna(subset="mean").rename(index=findings.label), label, title))
+        figures.append(
+            _differences(cells.dropna(subset="mean").rename(index=findings.label), findings.look(best), label, title)
+        )
     return figures
 
 
-def _rank_diagram(ranks: pd.Series, cohorts: int, title: str) -> Figure:
+def _rank_diagram(findings: Findings, ranks: pd.Series, cohorts: int, title: str) -> Figure:
     """Demšar's diagram: the better half of the methods is named on the left of the axis, and the rest on the right."""
     k, critical = len(ranks), critical_difference(len(ranks), cohorts)
     bars, half = cliques(ranks, critical), ceil(k / 2)
@@ -95,10 +147,11 @@ def _rank_diagram(ranks: pd.Series, cohorts: int, title: str) -> Figure:
     for place, (name, rank) in enumerate(ranks.items()):
         is_left = place < half
         edge, depth = (0.9, top + place) if is_left else (k + 0.1, top + k - 1 - place)
-        ax.plot([rank, rank, edge], [0, depth, depth], color=style.INK, lw=0.6, clip_on=False)
+        look = findings.look(str(name))
+        ax.plot([rank, rank, edge], [0, depth, depth], lw=0.9, markevery=[0], clip_on=False, zorder=3, **look)
         side: dict[str, Any] = {"ha": "right", "xytext": (-3, 0)} if is_left else {"ha": "left", "xytext": (3, 0)}
         ax.annotate(
-            f"{name} ({rank:.1f})",
+            f"{look['label']} ({rank:.1f})",
             (edge, depth),
             textcoords="offset points",
             va="center",
@@ -106,7 +159,9 @@ def _rank_diagram(ranks: pd.Series, cohorts: int, title: str) -> Figure:
             **side,
         )
     for number, (first, last) in enumerate(bars, 1):
-        ax.plot([first, last], [0.4 * number] * 2, color=style.BLUE, lw=2.5, solid_capstyle="round", clip_on=False)
+        ax.plot(
+            [first, last], [0.4 * number] * 2, color=style.INK, lw=2.5, zorder=4, solid_capstyle="round", clip_on=False
+        )
     ax.set(xlim=(1, k), ylim=(top + half - 0.5, 0), xticks=range(1, k + 1), yticks=[], xlabel="Mean rank")
     ax.xaxis.set(label_position="top", ticks_position="top")
     ax.spines[["left", "bottom"]].set_visible(False)
@@ -115,10 +170,12 @@ def _rank_diagram(ranks: pd.Series, cohorts: int, title: str) -> Figure:
     return Figure("ranks", caption, figure)
 
 
-def _differences(cells: pd.DataFrame, label: str, title: str) -> Figure:
+def _differences(cells: pd.DataFrame, look: dict[str, Any], label: str, title: str) -> Figure:
     cells = cells.sort_values("mean")
     figure, (ax,) = style.panels(height=0.5 + 0.14 * len(cells), width=0.7 * style.PAGE_WIDTH)
-    style.forest(ax, cells, 0)
+    style.forest(ax, cells, 0, look)
     ax.set_xlabel(label)
-    caption = f"{title}. The best-ranked method less the reference. The 95% intervals allow for overlapping folds."
+    caption = (
+        f"{title}. The best-ranked other method less the reference. The 95% intervals allow for overlapping folds."
+    )
     return Figure("differences", caption, figure)

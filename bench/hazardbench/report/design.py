@@ -1,11 +1,10 @@
 """The study's design in tables: data generation, methods and performance measures."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from hazardbench.learners import describe
+from hazardbench.report.factors import words
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.formats import Table
 from hazardbench.study import Validation
@@ -15,31 +14,7 @@ ESTIMANDS = (
     "The estimands are the set of variables with an effect, their log hazard ratios, and the risks of rows "
     "that no fit has seen; a real cohort has only the last. All methods meet the same data and folds."
 )
-_LISTED = 8
 _TITLES = {"n": "n", "p": "p", "n_test": "Test rows"}
-
-
-def words(value: object) -> str:
-    """A study file's value in running text. Of a path only the file's name is told."""
-    match value:
-        case {"kind": "own", "use": use, **rest}:
-            return " ".join([use, words(rest.get("params", {}))]).strip()
-        case {"kind": kind, **rest}:
-            return f"{kind} ({words(rest)})" if rest else str(kind)
-        case dict():
-            return "; ".join(f"{key.replace('_', ' ')} {words(item)}" for key, item in value.items())
-        case list() | tuple() if len(value) > _LISTED:
-            return f"{words(value[:2])}, ..., {words(value[-1])}"
-        case list() | tuple():
-            items = ("-".join(map(str, item)) if isinstance(item, list) else words(item) for item in value)
-            return ", ".join(items) or "none"
-        case bool():
-            return "yes" if value else "no"
-        case float():
-            return f"{value:.12g}"
-        case Path():
-            return value.name
-    return str(value)
 
 
 def design_table(findings: Findings, view: DesignTable) -> Table:
@@ -66,7 +41,8 @@ def _settings(findings: Findings, names: list[str]) -> dict[str, str]:
         }
     varied = {key: list(dict.fromkeys(words(one.varied[key]) for one in family)) for key in first.varied}
     said |= {key: values for key, values in varied.items() if "." not in key}
-    said |= {"varied": varied} if varied else {}
+    if varied:
+        said["varied"] = "; ".join(f"{findings.wording.key(key)} {words(values)}" for key, values in varied.items())
     said |= {"stratified folds": said.pop("stratify")} if "stratify" in said else {}
     said["replicates"] = findings.study.replicates_of(first)
     if "censoring" in findings.values:

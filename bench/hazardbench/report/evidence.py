@@ -2,15 +2,12 @@
 
 import pandas as pd
 
-from hazardbench.report.findings import Findings
+from hazardbench.report.findings import OUTCOMES, Findings
 from hazardbench.report.formats import Table
-from hazardbench.report.numbers import scales
 from hazardbench.report.tables import once
 from hazardbench.summary.means import ROW, replicates_needed
-from hazardbench.summary.paired import judge_claim
 from hazardbench.summary.published import TOLERANCE
 
-_OUTCOMES = ["holds", "undecided", "contradicted"]
 _SHOWN = 30
 
 
@@ -24,7 +21,7 @@ def verdict_tables(findings: Findings) -> list[Table]:
     tables = []
     for number, (source, cells) in enumerate(findings.verdicts.reset_index().groupby("source", sort=False), 1):
         published = cells["is_published"].all()
-        scale = scales(cells)
+        scale = findings.scales(cells)
         lines = [
             {
                 "Scenario": findings.label(cell.scenario),
@@ -64,16 +61,10 @@ def _cause(findings: Findings, verdict: str, number: int) -> str:
 
 def claim_tables(findings: Findings) -> list[Table]:
     """The verdict on each claim, and the comparisons that speak most against it."""
-    lines, parts, table = [], [], findings.results.table
-    lost = table[table["metric"] == ""].groupby(ROW, observed=True).size().to_dict()
-    for number, claim in enumerate(findings.study.report.claim, 1):
-        scenarios = findings.scenarios_called(claim.scenarios)
-        cells = judge_claim(claim, findings.values, scenarios, findings.sign, lost, findings.folds)
-        counts = cells["outcome"].value_counts().reindex(_OUTCOMES, fill_value=0)
-        verdict = next((outcome for outcome in reversed(_OUTCOMES) if counts[outcome]), "not tested")
-        rows = {claim.method, *claim.better_than, *claim.no_worse_than}
-        failed = sum(count for (scenario, row), count in lost.items() if scenario in scenarios and row in rows)
-        verdict = "undecided" if failed and verdict != "contradicted" else verdict
+    lines, parts = [], []
+    judged = zip(findings.study.report.claim, findings.claims, strict=True)
+    for number, (claim, (verdict, failed, cells)) in enumerate(judged, 1):
+        counts = cells["outcome"].value_counts().reindex(OUTCOMES, fill_value=0)
         lines.append([number, claim.text, verdict + (f" ({failed} fits failed)" if failed else ""), *counts])
         parts.append(cells.assign(claim=number))
     if not lines:
@@ -84,7 +75,7 @@ def claim_tables(findings: Findings) -> list[Table]:
         "Failed fits leave a comparison undecided."
     )
     cells = pd.concat(parts, ignore_index=True)
-    frame = pd.DataFrame(lines, columns=["No.", "Claim", "Verdict", *map(str.capitalize, _OUTCOMES)])
+    frame = pd.DataFrame(lines, columns=["No.", "Claim", "Verdict", *map(str.capitalize, OUTCOMES)])
     tables = [Table("claims", "The claims.", frame, note, cells)]
     doubts = cells.assign(z=cells["margin"] / cells["mcse"])[cells["outcome"] != "holds"].dropna(subset="z")
     if len(doubts):
@@ -112,7 +103,9 @@ def failure_tables(findings: Findings) -> list[Table]:
         return []
     counts = failed.groupby([*ROW, "status"], sort=False, observed=True).size().reset_index(name="replicates")
     note = "A fit that did not converge stays in the means. Any other failure has no value to put there."
-    tables = [Table("failures", "Fits that failed.", counts.rename(columns=str.capitalize), note)]
+    printed = counts.assign(**{key: counts[key].astype(str).map(findings.label) for key in ROW})
+    numbers = counts.rename(columns=str.capitalize)
+    tables = [Table("failures", "Fits that failed.", printed.rename(columns=str.capitalize), note, numbers)]
     causes = pd.DataFrame(findings.results.failures)
     if len(causes):
         first = causes.drop_duplicates(["method", "message"]).head(_SHOWN).rename(columns=str.capitalize)

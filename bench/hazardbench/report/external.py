@@ -28,6 +28,30 @@ def external_blocks(findings: Findings) -> list[Block]:
     return [_summary(findings, tested, cells), *forests, *matrices]
 
 
+def external_findings(findings: Findings) -> list[str]:
+    """For each way to train, the method with the highest mean C in cohorts that it has not seen."""
+    cells = _cells(findings)
+    if cells.empty or cells["is_own"].all():
+        return []
+    paragraphs = []
+    for kind, part in _by_tested_cohort(cells).groupby("kind", sort=False):
+        table = part.pivot_table("c", ["family", "test"], "method").dropna()  # All are judged on the same cohorts.
+        if len(table) < 2:
+            continue
+        best, *others = table.mean().sort_values(ascending=False).index
+        gaps = {"lead": table[best] - table[others[0]]} if others else {}
+        means = over_cohorts(pd.DataFrame({"c": table[best]} | gaps))
+        texts = means["mean"].map(_C.text) + " (95% interval " + means["low"].map(_C.text)
+        texts += " to " + means["high"].map(_C.text) + ")"
+        text = f"Trained on {_TRAINED_ON.get(str(kind), kind)} and tested in each of {len(table)}, "
+        text += f"{findings.label(best)} has {'the highest' if others else 'a'} mean C, {texts['c']}."
+        if others:
+            text += f" It leads {findings.label(others[0])} by {texts['lead']}"
+            text += "." if means["low"]["lead"] > 0 else ", which may be chance."
+        paragraphs.append(text)
+    return paragraphs
+
+
 def _cells(findings: Findings) -> pd.DataFrame:
     """The concordance and its error for each way to train, cohort tested and method."""
     lines, means = [], findings.summary["mean"].dropna().to_dict()
@@ -90,8 +114,8 @@ def _forest(findings: Findings, kind: str, tested: pd.DataFrame) -> Figure:
         )
         pooled = _pooled(part)
         lines.loc["Random effects"] = (pooled.estimate, pooled.low, pooled.high) if pooled else float("nan")
-        style.forest(ax, lines, 0.5)
-        ax.plot(lines["mean"].iloc[-1], len(own), "D", color=style.RED)
+        style.forest(ax, lines, 0.5, findings.look(row))
+        ax.plot(lines["mean"].iloc[-1], len(own), "D", color=style.INK)
         ax.set_title(findings.label(row))
     style.label_edges(axes, "C-index", "")
     caption = f"Each cohort's C-index, with its 95% interval, by models of {_TRAINED_ON.get(kind, kind)}."

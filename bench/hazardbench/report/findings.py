@@ -1,21 +1,29 @@
 """A run's results as every table and figure sees them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hazardbench.metrics import METRICS, Metric, describe
 from hazardbench.records import Fit, Floats, Replicate, Truth
+from hazardbench.report import style
+from hazardbench.report.factors import Factor, Settings, Wording, factors_of
+from hazardbench.report.mathematics import marked
+from hazardbench.report.numbers import Scale, scales
 from hazardbench.scenarios import make_replicate, true_effects
 from hazardbench.store import Results
 from hazardbench.study import MethodSpec, Scenario, Study, Validation
 from hazardbench.study.report_spec import View
 from hazardbench.summary.means import ROW, summarise, values_of
-from hazardbench.summary.paired import Folds
+from hazardbench.summary.paired import Folds, judge_claim
 from hazardbench.summary.published import Benchmarks, benchmarks_of, verdicts
+
+OUTCOMES = ["holds", "undecided", "contradicted"]
+_HEADLINE = sorted((name for name, one in METRICS.items() if one.headline), key=lambda name: METRICS[name].headline)
 
 
 class NothingToShow(Exception):
@@ -60,6 +68,31 @@ class Findings:
         return cells[~cells.index.duplicated()]
 
     @cached_property
+    def lost(self) -> dict[tuple[str, str], int]:
+        """For each scenario and row, the replicates that failed and left no value."""
+        table = self.results.table
+        return table[table["metric"] == ""].groupby(ROW, observed=True).size().to_dict()  # type: ignore[return-value]
+
+    @cached_property
+    def claims(self) -> list[tuple[str, int, pd.DataFrame]]:
+        """Each claim's verdict, the fits that its methods lost, and its comparisons."""
+        judged = []
+        for claim in self.study.report.claim:
+            scenarios = self.scenarios_called(claim.scenarios)
+            cells = judge_claim(claim, self.values, scenarios, self.sign, self.lost, self.folds)
+            verdict = next((one for one in reversed(OUTCOMES) if one in set(cells["outcome"])), "not tested")
+            rows = {claim.method, *claim.better_than, *claim.no_worse_than}
+            failed = sum(count for (scenario, row), count in self.lost.items() if scenario in scenarios and row in rows)
+            judged.append(("undecided" if failed and verdict != "contradicted" else verdict, failed, cells))
+        return judged
+
+    @cached_property
+    def all_rows(self) -> list[str]:
+        """In the order of the study's methods."""
+        names = [method.name for method in self.study.methods]
+        return sorted(self.results.method_of, key=lambda row: names.index(self.results.method_of[row]))
+
+    @cached_property
     def rows(self) -> dict[str, list[str]]:
         """The method rows of each scenario that has results, both in the study's order."""
         present = self.summary.index.to_frame(index=False)[ROW].drop_duplicates()
@@ -74,14 +107,99 @@ class Findings:
     def scenarios(self) -> dict[str, Scenario]:
         return {scenario.name: scenario for scenario in self.study.scenarios if scenario.name in self.rows}
 
+    @cached_property
+    def headline(self) -> list[str]:
+        """The metrics that a reader looks at first: those that the study names, or else the usual ones."""
+        named = self.study.metrics or _HEADLINE
+        return [name for name in named if name in self.metrics][: len(_HEADLINE)] or ["seconds"]
+
+    @cached_property
+    def families(self) -> dict[str, list[str]]:
+        """By each name in the study file, the scenarios that were made of it."""
+        families: dict[str, list[str]] = {}
+        for name in self.scenarios:
+            families.setdefault(self.family_of(name), []).append(name)
+        return families
+
+    @cached_property
+    def grids(self) -> dict[str, list[Factor]]:
+        """The factors of each family that has any."""
+        factors = {family: factors_of(self.settings(names)) for family, names in self.families.items()}
+        return {family: own for family, own in factors.items() if own}
+
+    def family_of(self, scenario: str) -> str:
+        return self.scenarios[scenario].family or scenario
+
+    def settings(self, scenarios: Iterable[str]) -> dict[str, Settings]:
+        """What tells each scenario from the others of its family: the values of `vary`, and its cohort."""
+        settings: dict[str, Settings] = {}
+        for one in map(self.scenarios.__getitem__, scenarios):
+            settings[one.name] = one.varied
+            if isinstance(one, Validation) and one.cohort:
+                trained = {"trained on": "others" if len(one.train) > 1 else next(iter(one.train))} if one.train else {}
+                settings[one.name] = one.varied | trained | {"cohort": one.cohort}
+        return settings
+
+    def typeset(self, text: str) -> str:
+        """A label or caption of the study's, with its formulas marked if it asks for mathematics."""
+        return marked(text) if self.study.report.math else text
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording({name: self.typeset(label) for name, label in self.study.report.labels.items()})
+
     def label(self, name: str) -> str:
-        return self.study.report.labels.get(name, name)
+        """What is printed for a name. One that `vary` made is put together from the labels of its parts."""
+        if name in self.wording.labels:
+            return self.wording.labels[name]
+        if name in self.results.method_of:
+            return self.row_label(name)
+        if name in self.scenarios and (settings := self.settings([name])[name]):
+            told = self.label(settings["cohort"]) if list(settings) == ["cohort"] else self.wording.settings(settings)
+            return f"{self.label(self.family_of(name))}: {told}" if len(self.families) > 1 else told
+        return name
+
+    def row_label(self, row: str, without: Sequence[str] = ()) -> str:
+        """By the label of its row or of its method, with the parameters that it varies, other than those `without`."""
+        method, labels = self.method_of(row), self.wording.labels
+        family, suffix = method.family or method.name, row.removeprefix(method.name)
+        name, details = labels.get(family + suffix, family + suffix), []
+        if family + suffix not in labels and (own := labels.get(family)):
+            name, details = own, [suffix.removeprefix(".")]
+        if method.name in labels and not without:
+            name, details = labels[method.name], [suffix.removeprefix(".")]
+        else:
+            details.append(self.wording.settings({k: v for k, v in method.varied.items() if k not in without}))
+        return f"{name} ({told})" if (told := ", ".join(filter(None, details))) else name
+
+    @cached_property
+    def _looks(self) -> dict[str, dict[str, Any]]:
+        return style.looks(self.all_rows)
+
+    def look(self, row: str) -> dict[str, Any]:
+        """The `color`, `marker` and `label` that a method's row has in every figure, as keywords for `plot`."""
+        return self._looks[row] | {"label": self.label(row)}
 
     def metric(self, name: str) -> Metric:
         return describe(name, self.study.folder)
 
     def metric_label(self, name: str) -> str:
-        return self.study.report.labels.get(name) or self.metric(name).label or name
+        return self.wording.labels.get(name) or self.metric(name).label or name
+
+    def factor(self, metric: str) -> int:
+        """What the study asks to have a metric multiplied by."""
+        return self.study.report.scale.get(metric, 1)
+
+    def metric_title(self, name: str) -> str:
+        return Scale(self.factor(name), 0).title(self.metric_label(name))
+
+    def scales(self, cells: pd.DataFrame, error: str = "mcse") -> dict[str, Scale]:
+        return scales(cells, error, self.study.report.scale)
+
+    def scaled(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """A figure's cells in the units of `metric_title`."""
+        factors = cells["metric"].map(self.factor)
+        return cells.assign(**{key: cells[key] * factors for key in ("mean", "below", "above")})
 
     def sign(self, metric: str) -> int:
         return self.metric(metric).sign

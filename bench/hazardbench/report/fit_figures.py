@@ -26,10 +26,10 @@ def coefficients(findings: Findings, view: CoefficientsFigure) -> Figure:
     truth = np.mean([findings.true_coef(scenario, int(number)) for number in replicates], axis=0)
     figure, axes = style.panels(len(stacks), columns=2, height=1.55, sharex=True, sharey=True)
     for ax, (row, stack) in zip(axes, stacks.items(), strict=True):
-        _estimates(ax, np.array(stack), truth, view.intervals)
+        _estimates(ax, np.array(stack), truth, view.intervals, findings.look(row)["color"])
         ax.set_title(findings.label(row))
     style.label_edges(axes, "Variable", "Log hazard ratio")
-    explanation = "Red triangles are the true effects. " + (
+    explanation = "Triangles are the true effects. " + (
         "Points are means and lines span 95% of the replicates; grey lines are variables without effect."
         if view.intervals
         else "Lines are the mean estimates."
@@ -37,17 +37,17 @@ def coefficients(findings: Findings, view: CoefficientsFigure) -> Figure:
     return Figure(view.name, f"{view.caption} {explanation}".strip(), figure)
 
 
-def _estimates(ax: Axes, estimates: Floats, truth: Floats, intervals: bool) -> None:
+def _estimates(ax: Axes, estimates: Floats, truth: Floats, intervals: bool, colour: str) -> None:
     x, real, mean = np.arange(1, truth.size + 1), truth != 0, estimates.mean(axis=0)
     ax.axhline(0, color=style.GREY, lw=0.5)
     if intervals:
         low, high = np.quantile(estimates, [0.025, 0.975], axis=0)
         ax.vlines(x[~real], low[~real], high[~real], style.GREY, lw=0.5)
-        ax.vlines(x[real], low[real], high[real], style.INK, lw=0.7)
-        ax.plot(x[real], mean[real], "o", color=style.INK, ms=2.2, zorder=3)
+        ax.vlines(x[real], low[real], high[real], colour, lw=0.7)
+        ax.plot(x[real], mean[real], "o", color=colour, ms=2.2, zorder=3)
     else:
-        ax.vlines(x[mean != 0], 0, mean[mean != 0], style.INK, lw=0.7)
-    ax.plot(x[real], truth[real], "^", color=style.RED, mfc="none", mew=0.7)
+        ax.vlines(x[mean != 0], 0, mean[mean != 0], colour, lw=0.7)
+    ax.plot(x[real], truth[real], "^", color=style.INK, mfc="none", mew=0.7)
 
 
 def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
@@ -62,14 +62,11 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     if not bins:
         raise NothingToShow("its methods give no inclusion probabilities")
     scenarios = list(dict.fromkeys(scenario for scenario, _ in bins))
-    look = style.looks(dict.fromkeys(row for _, row in bins))
     width = min(style.PAGE_WIDTH, 1.4 + 2 * len(scenarios))
     figure, axes = style.panels(len(scenarios), columns=4, height=2, width=width, sharex=True, sharey=True)
     for (scenario, row), frame in bins.items():
         ax, errors = axes[scenarios.index(scenario)], 1.96 * frame["mcse"]
-        ax.errorbar(
-            frame["stated"], frame["share"], errors, ls="", lw=0.8, ms=3, label=findings.label(row), **look[row]
-        )
+        ax.errorbar(frame["stated"], frame["share"], errors, ls="", lw=0.8, ms=3, **findings.look(row))
     for ax, scenario in zip(axes, scenarios, strict=True):
         ax.axline((0, 0), slope=1, color=style.GREY, lw=0.7, ls="--", zorder=0)
         ax.set(title=style.wrap(findings.label(scenario), 26), xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))

@@ -7,10 +7,14 @@ from itertools import accumulate, groupby
 
 import pandas as pd
 
+from hazardbench.outputs import safe_name
+from hazardbench.report.alignment import Padded, aligned, joined
+from hazardbench.report.mathematics import OPEN, printed_length, render
+
 _PROSE = 45
 """A column with a longer cell than this is wrapped."""
 _PAGE_LINES = 36
-_NUMBER = re.compile(r"^[-\u2212+<*\u2020 ]*\d|^\u2013?$")
+_NUMBER = re.compile(r"^[-\u2212+<*\u2020 ]*\d++(?![^\We]|e[^-\u2212+]|-)|^\u2013?$")
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,15 @@ class Table:
         """Whether each column holds a "number", a short "name" or "prose"."""
         return [_kind([_text(cell) for cell in column]) for _, column in self.frame.items()]
 
+    @property
+    def padded_rows(self) -> list[list[Padded]]:
+        """The rows, with the blanks that line up the digits of each column of numbers."""
+        columns = [
+            aligned(cells) if kind == "number" and OPEN not in "".join(cells) else [[cell] for cell in cells]
+            for cells, kind in zip(zip(*self.rows, strict=True), self.kinds, strict=False)
+        ]
+        return [list(row) for row in zip(*columns, strict=True)]
+
 
 def _text(cell: object) -> str:
     if pd.isna(cell):
@@ -58,7 +71,7 @@ def _text(cell: object) -> str:
 
 
 def _kind(cells: list[str]) -> str:
-    if max(map(len, cells), default=0) > _PROSE:
+    if max(map(printed_length, cells), default=0) > _PROSE:
         return "prose"
     return "number" if all(map(_NUMBER.match, cells)) else "name"
 
@@ -67,15 +80,27 @@ def _one_line(text: str) -> str:
     return re.sub(r"\s+", " ", text, flags=re.ASCII)
 
 
-def to_markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", _one_line(text))
+def _figure_spaces(blank: str) -> str:
+    """As wide as a digit, or as a point for what is narrow."""
+    return "".join("\u2008" if character in " .,()[]" else "\u2007" for character in blank)
 
-    def line(cells: list[str]) -> str:
-        return "| " + " | ".join(map(escape, cells)) + " |"
+
+def to_markdown(table: Table) -> str:
+    def escape_words(words: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", words)
+
+    def escape_formula(formula: str) -> str:
+        """A bar would end the cell, and an angle could open a tag."""
+        for sign, command in ((r"\|", r"\Vert "), ("|", r"\vert "), ("<", r"\lt "), (">", r"\gt "), ("](", "] (")):
+            formula = formula.replace(sign, command)
+        return f"${formula.strip()}$"
+
+    def escape(text: str) -> str:
+        return render(_one_line(text), escape_words, escape_formula)
 
     rule = ["--:" if kind == "number" else ":--" for kind in table.kinds]
-    body = "\n".join(map(line, [table.flat_header, rule, *table.rows]))
+    rows = [[joined(cell, escape, _figure_spaces) for cell in row] for row in table.padded_rows]
+    body = "\n".join(f"| {' | '.join(cells)} |" for cells in [list(map(escape, table.flat_header)), rule, *rows])
     return "\n\n".join(filter(None, [escape(table.caption), body, escape(table.note)])) + "\n"
 
 
@@ -101,7 +126,7 @@ _LATEX = {
 }
 _LATEX_OPENING = r"""% Compile this file alone, or \input it into a paper.
 \ifx\documentclass\usepackage\def\tableend{}\else
-\documentclass{article}\usepackage{booktabs}
+\documentclass{article}\usepackage{booktabs,amsmath,amssymb}
 \usepackage[landscape,margin=1.5cm]{geometry}\pagestyle{empty}\begin{document}\def\tableend{\end{document}}\fi
 \ifdefined\toprule\else\def\toprule{\hline}\def\midrule{\hline}\def\bottomrule{\hline}\def\cmidrule(#1){\cline}\fi"""
 
@@ -117,29 +142,37 @@ def _latex_character(character: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(map(_latex_character, _one_line(text)))
+    return render(_one_line(text), lambda words: "".join(map(_latex_character, words)))
 
 
-def to_latex(table: Table) -> str:
-    """One float for each page that the table fills. It uses booktabs if that is loaded, and needs nothing."""
+def _latex_blank(blank: str) -> str:
+    return rf"\hphantom{{{_latex(blank).replace(' ', '~')}}}"
 
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(_latex, cells)) + r" \\"
+
+def to_latex(table: Table, label: str = "") -> str:
+    """One float for each page that the table fills. It uses booktabs if that is loaded, and needs nothing.
+
+    Its label is `tab:` and the table's name, unless another name is given.
+    """
+
+    def line(cells: list[Padded]) -> str:
+        return " & ".join(joined(cell, _latex, _latex_blank) for cell in cells) + r" \\"
 
     kinds = table.kinds
     prose_width = max(0.2, 0.9 - 0.09 * len(kinds)) / max(1, kinds.count("prose"))
     align = {"number": "r", "name": "l", "prose": rf"p{{{prose_width:.2f}\linewidth}}"}
     columns = "".join(align[kind] for kind in kinds)
-    head = [r"\toprule", *_latex_spans(table.spans), line(table.header), r"\midrule"]
+    head = [r"\toprule", *_latex_spans(table.spans), line([[title] for title in table.header]), r"\midrule"]
     caption = re.sub(r"^Table \w+\. ", "", table.caption)  # LaTeX numbers it
+    title = rf"\caption{{{_latex(caption)}}}\label{{tab:{label or safe_name(table.name)}}}\smallskip"
     pages: dict[int, list[str]] = {}
     heights = accumulate(1 + max(map(len, row)) // _PROSE for row in table.rows)
-    for row, height in zip(table.rows, heights, strict=True):
+    for row, height in zip(table.padded_rows, heights, strict=True):
         pages.setdefault((height - 1) // _PAGE_LINES, []).append(line(row))
     floats = [
         [
             r"\begin{table}[htbp]\centering\small",
-            r"\emph{Continued}\par" if number else rf"\caption{{{_latex(caption)}}}\smallskip",
+            r"\emph{Continued}\par" if number else title,
             rf"\begin{{tabular}}{{{columns}}}",
             *head,
             *body,

@@ -86,13 +86,12 @@ def _zip(ax: Axes, errors: Floats) -> None:
 
 
 def power_against_fdr(findings: Findings, rows: dict[str, list[str]]) -> Figure:
-    look = style.looks(dict.fromkeys(row for own in rows.values() for row in own))
     width = min(style.PAGE_WIDTH, 1.4 + 2.1 * len(rows))
     figure, axes = style.panels(len(rows), columns=_SCENARIOS, height=2, width=width, sharex=True, sharey=True)
     for ax, (scenario, own) in zip(axes, rows.items(), strict=True):
         for row in own:
             fdr, power = np.mean(list(_top_columns(findings, scenario, row)), axis=0)
-            ax.plot(fdr, power, lw=1, ms=3, markevery=0.15, label=findings.label(row), **look[row])
+            ax.plot(fdr, power, lw=1, ms=3, markevery=0.15, **findings.look(row))
         ax.set(title=style.wrap(findings.label(scenario), 26), xlim=(-0.03, 1), ylim=(0, 1.03))
     style.label_edges(axes, "FDR", "Power")
     style.legend_below(figure)

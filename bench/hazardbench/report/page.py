@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from io import BytesIO
+from typing import Any
 
 import matplotlib.figure
 from jinja2 import Environment
+from markupsafe import Markup
 from PIL import Image
 
 from hazardbench.outputs import OutputFolder, safe_name
+from hazardbench.report.alignment import Padded, joined
 from hazardbench.report.formats import Table, to_latex, to_markdown
+from hazardbench.report.mathematics import render, set_formulas, to_html
 from hazardbench.report.style import paper_style
 
 __all__ = ["Block", "Figure", "Section", "Table", "write_page"]
@@ -48,11 +52,18 @@ def write_page(folder: OutputFolder, title: str, sections: Sequence[Section], su
             elif isinstance(block, Figure):
                 images[id(block)] = _write_figure(folder, _unused(f"figures/{safe_name(block.name)}", stems), block)
         source = files("hazardbench.report").joinpath("page.html").read_text(encoding="utf-8")
-        template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+        environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        environment.filters |= {"text": to_html, "typed": render, "cell": _cell}
+        template = environment.from_string(source)
         page = template.render(title=title, subtitle=subtitle, sections=sections, images=images, id=id)
         folder.write_text("report.html", page)
         folder.remove_stale("tables")
         folder.remove_stale("figures")
+
+
+def _cell(cell: Padded) -> Markup:
+    """A blank's text is in an attribute, so that it is neither copied nor read out."""
+    return Markup(joined(cell, to_html, Markup('<span data-blank="{}"></span>').format))
 
 
 def _unused(stem: str, taken: set[str]) -> str:
@@ -67,15 +78,21 @@ def _unused(stem: str, taken: set[str]) -> str:
 
 def _write_table(folder: OutputFolder, stem: str, table: Table) -> None:
     folder.write_text(f"{stem}.md", to_markdown(table))
-    folder.write_text(f"{stem}.tex", to_latex(table))
+    folder.write_text(f"{stem}.tex", to_latex(table, stem.removeprefix("tables/")))
     printed = table.frame.set_axis(table.flat_header, axis="columns")
-    folder.write_csv(f"{stem}.csv", printed if table.numbers is None else table.numbers)
+    numbers = (printed.map(_typed) if table.numbers is None else table.numbers).rename(columns=_typed)
+    folder.write_csv(f"{stem}.csv", numbers)
+
+
+def _typed(cell: Any) -> Any:
+    return render(cell) if isinstance(cell, str) else cell
 
 
 def _write_figure(folder: OutputFolder, stem: str, figure: Figure) -> str:
     """Save both files, and return the page's copy in base64: a palette image, a third of the size."""
     png = folder.claim(f"{stem}.png")
     with paper_style():
+        set_formulas(figure.drawing)
         if engine := figure.drawing.get_layout_engine():  # While there is one, each save draws the figure twice.
             figure.drawing.set_dpi(matplotlib.rcParams["savefig.dpi"])
             engine.execute(figure.drawing)

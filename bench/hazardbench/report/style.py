@@ -1,7 +1,8 @@
 """One look for every figure: sized for a journal, safe for colour-blind readers, with editable text."""
 
+import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from math import ceil
 from typing import Any, Literal
@@ -14,11 +15,14 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
 
+from hazardbench.report.mathematics import FORMULA, printed_length
+
 PAGE_WIDTH = 7.2
 """Inches across both columns of a journal's page."""
 COLUMN_WIDTH = 3.5
 INK, GREY, BLUE, RED = "#222222", "#a8a8a8", "#0072b2", "#d5401a"
 PALETTE = (BLUE, RED, "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#5d3a9b", "#8c6d31", "#555555")
+_MORE_COLOURS = ("#882255", "#a6b727", "#00c1c1")
 _MARKERS = "osD^vPX"
 
 _RC = {
@@ -75,6 +79,19 @@ def panels(
     return figure, axes[:count]
 
 
+def stack(heights: Sequence[float]) -> tuple[Figure, list[Axes]]:
+    """Panels across the page, one under the other, each so many inches high."""
+    figure = Figure(figsize=(PAGE_WIDTH, sum(heights) + 0.3), layout="constrained")
+    return figure, list(figure.subplots(len(heights), height_ratios=heights, squeeze=False).flat)
+
+
+def side_title(axes: Axes, title: str) -> None:
+    """The title of a row of panels, right of its last one."""
+    place: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (5, 0), "textcoords": "offset points"}
+    size = mpl.rcParams["axes.titlesize"]
+    axes.annotate(title, (1, 0.5), rotation=-90, ha="left", va="center", ma="center", size=size, **place)
+
+
 def label_edges(axes: list[Axes], x: str, y: str) -> None:
     """Label the x axis under each column of panels, and the y axis left of each row."""
     columns = sum(ax.get_subplotspec().is_first_row() for ax in axes)  # type: ignore[union-attr]
@@ -85,9 +102,10 @@ def label_edges(axes: list[Axes], x: str, y: str) -> None:
 
 
 def looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A colour and a marker for each name, as keywords for `plot`. No pair repeats before the 64th name."""
+    """A colour and a marker for each name, as keywords for `plot`. No pair repeats before the 85th name."""
+    colours = PALETTE + _MORE_COLOURS
     return {
-        name: {"color": PALETTE[i % len(PALETTE)], "marker": _MARKERS[i % len(_MARKERS)]}
+        name: {"color": colours[i % len(colours)], "marker": _MARKERS[i % len(_MARKERS)]}
         for i, name in enumerate(names)
     }
 
@@ -102,34 +120,48 @@ def log_x(axes: Axes) -> None:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
-def forest(axes: Axes, cells: Any, null: float) -> None:
+def forest(axes: Axes, cells: Any, null: float, look: Mapping[str, Any] | None = None) -> None:
     """Each line's `mean`, `low` and `high` under its name, from the top down, beside a line at the `null`."""
-    places = range(len(cells))
+    places, look = range(len(cells)), look or {"color": BLUE, "marker": "o"}
     axes.axvline(null, color=GREY, lw=0.7, zorder=0)
-    axes.hlines(places, cells["low"], cells["high"], BLUE, lw=1)
-    axes.plot(cells["mean"], places, "o", color=BLUE, ms=3)
+    axes.hlines(places, cells["low"], cells["high"], look["color"], lw=1)
+    axes.plot(cells["mean"], places, ls="", ms=3, **look)
     axes.set_yticks(places, cells.index)
     axes.set_ylim(len(cells) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
 
 
 def wrap(name: str, width: int = 36) -> str:
-    """A name in lines that fit a panel."""
-    return textwrap.fill(name, width)
+    """A name in lines that fit a panel. A formula stays whole."""
+    formulas = (found[0] for found in FORMULA.finditer(name))
+    lines = textwrap.fill(FORMULA.sub("\0", name), width)
+    return re.sub("\0", lambda _: next(formulas, ""), lines)
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "a, b and c". Names that have commas of their own are parted by semicolons."""
+    comma, last = ("; ", "; and ") if len(names) > 2 and any(", " in name for name in names) else (", ", " and ")
+    return last.join(filter(None, [comma.join(names[:-1]), *names[-1:]]))
 
 
 def _is_named(container: Container) -> bool:
     return not str(container.get_label()).startswith(("_container", "_nolegend_"))
 
 
-def legend_below(figure: Figure) -> None:
-    """One legend for all panels, in room that is added under them."""
+def legend_below(figure: Figure, entries: Mapping[str, Any] | None = None) -> None:
+    """One legend for all panels, in room that is added under them. By default it has all that they name."""
+    entries = entries or _named(figure)
+    longest = max(map(printed_length, entries), default=1)
+    lines = ceil(len(entries) / max(1, int(figure.get_figwidth() * 17 / (longest + 8))))
+    figure.set_figheight(figure.get_figheight() + 0.17 * lines)
+    columns = ceil(len(entries) / lines) if entries else 1
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns, columnspacing=1.4)
+
+
+def _named(figure: Figure) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         entries |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
         # matplotlib leaves out a label that starts with an underscore, as a user's name may.
         entries |= {str(bars.get_label()): bars for bars in axes.containers if _is_named(bars)}
-    longest = max(map(len, entries), default=1)
-    columns = max(1, int(figure.get_figwidth() * 15 / (longest + 6)))
-    figure.set_figheight(figure.get_figheight() + 0.17 * ceil(len(entries) / columns))
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+    return entries

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from hazardbench.report.factors import with_factors
 from hazardbench.report.findings import Findings
 from hazardbench.report.formats import Table
-from hazardbench.report.numbers import Scale, scales
+from hazardbench.report.numbers import Scale
 from hazardbench.study import Simulation
 from hazardbench.study.report_spec import DifferencesTable, FrequenciesTable, MetricsTable, View
 from hazardbench.summary.means import CELL, ROW
@@ -28,7 +29,7 @@ def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _S
     cells = findings.cells(view, view.metrics).join(findings.published, on=CELL)
     repeated = cells["scenario"].map(findings.is_repeated)
     cells["error"] = cells[view.spread].where(~repeated, cells["sd"])
-    scale, usual = scales(cells, "error"), cells["n"].mode().max()
+    scale, usual = findings.scales(cells, "error"), cells["n"].mode().max()
     lines, titles = _blank_lines(findings, view), _titles(findings, view.metrics, scale)
     for cell in cells.itertuples():
         own, title = scale[cell.metric], titles[cell.metric]
@@ -36,7 +37,7 @@ def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _S
         text = _MARKS.get(cell.verdict, "") + own.with_error(cell.mean, cell.error) + count
         lines[cell.scenario, cell.method, False][title] = text
         if pd.notna(cell.figure):
-            lines[cell.scenario, cell.method, True][title] = own.under_a_mean(cell.figure, cell.error)
+            lines[cell.scenario, cell.method, True][title] = own.exact(cell.figure)
 
     spread = "standard deviation" if view.spread == "sd" or repeated.all() else "Monte Carlo standard error"
     note = f"Mean ({spread}) over {usual} {'repeats' if repeated.all() else 'replicates'}."
@@ -46,13 +47,13 @@ def metrics_table(findings: Findings, view: MetricsTable, side_by_side: int = _S
     if cells["figure"].notna().any():
         note += f" * Better than published, \u2020 different from it, by over {TOLERANCE} standard errors."
     frame = _arrange(findings, lines, list(titles.values()), side_by_side)
-    numbers = cells[[*CELL, *findings.summary.columns]]
+    numbers = with_factors(cells[[*CELL, *findings.summary.columns]], findings.results)
     return Table(view.name, view.caption or "Results.", frame, note, numbers)
 
 
 def differences_table(findings: Findings, view: DifferencesTable) -> Table:
     cells = findings.cells(view, view.metrics, paired_differences(findings.values, view.reference, findings.folds))
-    scale = scales(cells)
+    scale = findings.scales(cells)
     lines, titles = _blank_lines(findings, view), _titles(findings, view.metrics, scale)
     for metric, part in cells.groupby("metric"):
         for scenario, row, text in zip(part["scenario"], part["method"], scale[metric].intervals(part), strict=True):
@@ -108,8 +109,20 @@ def _arrange(findings: Findings, lines: Lines, titles: Sequence[str], side_by_si
         frame.insert(0, ("", "Method"), names(keys))
     else:
         frame.insert(0, "Method", names(frame.index.droplevel(0)))
-        frame.insert(0, "Scenario", once([findings.label(name) for name, _, _ in lines]))
+        for title, column in reversed(_scenario_columns(findings, [name for name, _, _ in lines])):
+            frame.insert(0, title, column, allow_duplicates=True)
     return frame.reset_index(drop=True)
+
+
+def _scenario_columns(findings: Findings, names: list[str]) -> list[tuple[str, list[str]]]:
+    """Each line's scenario, told where it changes: by its factors' values if all are of one grid."""
+    settings, wording = findings.settings(dict.fromkeys(names)), findings.wording
+    keys = list(dict.fromkeys(key for one in settings.values() for key in one))
+    is_grid = keys and len(findings.families) == 1 and not wording.labels.keys() & settings.keys()
+    if not is_grid:
+        return [("Scenario", once([findings.label(name) for name in names]))]
+    firsts = [settings[name] if name else {} for name in once(names)]
+    return [(wording.key(key), [wording.value(key, one[key]) if key in one else "" for one in firsts]) for key in keys]
 
 
 def once(names: Sequence[str], again: str = "") -> list[str]:

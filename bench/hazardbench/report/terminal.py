@@ -10,9 +10,11 @@ import rich.table
 from rich.console import Console
 
 from hazardbench.report import views
+from hazardbench.report.alignment import joined
 from hazardbench.report.evidence import tally
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.formats import Table
+from hazardbench.report.mathematics import render
 from hazardbench.report.page import Section
 from hazardbench.report.tables import metrics_table
 from hazardbench.study.report_spec import MetricsTable
@@ -23,7 +25,7 @@ _PLAIN = str.maketrans("\u2212\u2013\u2500\u2003\u2800", "---  ")
 
 def terminal_text(findings: Findings, over_cohorts: Sequence[Section], page: Path) -> str:
     """The main metrics, the study's own first table of means, and whatever needs attention."""
-    metrics = views.headline(findings)[:_COLUMNS]
+    metrics = findings.headline[:_COLUMNS]
     shown = views.first_scenarios(findings, _LINES)
     caption = f"{findings.study.name}.{views.part(findings, shown)}"
     main = MetricsTable(kind="metrics", name="", caption=caption, scenarios=shown, metrics=metrics)
@@ -45,9 +47,9 @@ def terminal_text(findings: Findings, over_cohorts: Sequence[Section], page: Pat
 def _text(table: Table) -> str:
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for title, kind in zip(table.header, table.kinds, strict=True):
-        grid.add_column(title, justify="right" if kind == "number" else "left")
-    for row in table.rows:
-        grid.add_row(*(cell.replace("\u2007", "\u2800") for cell in row))  # a blank that rich does not strip
+        grid.add_column(render(title), justify="right" if kind == "number" else "left")
+    for row in table.padded_rows:
+        grid.add_row(*(joined(cell, render, lambda blank: "\u2800" * len(blank)) for cell in row))  # rich strips spaces
     text = StringIO()
     Console(file=text, width=240, markup=False, emoji=False, color_system=None).print(grid)
-    return f"{table.caption}\n{text.getvalue()}{table.note}\n"
+    return f"{render(table.caption)}\n{text.getvalue()}{render(table.note)}\n"

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
+from math import prod
 from typing import Any
 
 from hazardbench.errors import UserError
-from hazardbench.metrics import METRICS
-from hazardbench.outputs import safe_name
-from hazardbench.report import design, fit_figures, metric_figures, path_figure, tables
+from hazardbench.report import design, fit_figures, grid_figures, metric_figures, path_figure, tables
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.page import Block
 from hazardbench.study import Simulation, Validation
@@ -21,15 +20,24 @@ _MAKERS: dict[str, Callable[[Findings, Any], Block | Sequence[Block]]] = {
     "effects": design.effects_table,
     "lollipop": metric_figures.lollipop,
     "boxes": metric_figures.boxes,
-    "trend": metric_figures.trend,
+    "trend": grid_figures.trend,
+    "main-effects": grid_figures.main_effects,
+    "nested-loop": grid_figures.nested_loop,
     "scatter": metric_figures.scatter,
     "coefficients": fit_figures.coefficients,
     "calibration": fit_figures.calibration_curves,
     "path": path_figure.paths,
 }
-_HEADLINE = sorted((name for name, one in METRICS.items() if one.headline), key=lambda name: METRICS[name].headline)
 _TABLE_LINES, _FIGURE_LINES, _PANELS, _TRENDS, _FREQUENCIES = 600, 48, 6, 4, 3
 """The standard views show the first scenarios only, so that a large study's page stays small."""
+_FACETS, _LOOPED = 12, 450
+"""The largest grids, in panels and in scenarios, that are drawn as a trend and as a nested loop unasked."""
+
+
+def own(findings: Findings, views: Sequence[spec.TableSpec | spec.FigureSpec]) -> list[Block]:
+    """The study's own views, whose captions may hold mathematics."""
+    texts = ({key: findings.typeset(text) for key, text in view if key in ("caption", "together")} for view in views)
+    return make(findings, [view.model_copy(update=text) for view, text in zip(views, texts, strict=True)])
 
 
 def make(findings: Findings, views: Iterable[spec.TableSpec | spec.FigureSpec]) -> list[Block]:
@@ -42,12 +50,6 @@ def make(findings: Findings, views: Iterable[spec.TableSpec | spec.FigureSpec]) 
             made = f"{view.name} is left out: {str(reason).removesuffix('.')}."
         blocks += made if isinstance(made, list) else [made]  # type: ignore[list-item]
     return blocks
-
-
-def headline(findings: Findings) -> list[str]:
-    """The metrics that a reader looks at first: those that the study names, or else the usual ones."""
-    named = findings.study.metrics or _HEADLINE
-    return [name for name in named if name in findings.metrics][: len(_HEADLINE)] or ["seconds"]
 
 
 def first_scenarios(findings: Findings, lines: int) -> list[str]:
@@ -83,7 +85,7 @@ def standard_tables(findings: Findings) -> list[spec.TableSpec]:
                 name="differences",
                 caption=caption,
                 scenarios=shown,
-                metrics=[name for name in headline(findings) if findings.sign(name)][:5] or headline(findings),
+                metrics=[name for name in findings.headline if findings.sign(name)][:5] or findings.headline,
                 reference=reference,
             )
         )
@@ -106,35 +108,60 @@ def standard_frequencies(findings: Findings) -> list[spec.TableSpec]:
 
 
 def standard_figures(findings: Findings) -> list[spec.FigureSpec]:
-    """An overview, and a trend for each varied factor. A study's own figure of the same name replaces one."""
-    metrics, listed = headline(findings), first_scenarios(findings, _FIGURE_LINES)
-    caption = f"The methods side by side.{part(findings, listed)}"
+    """The main one comes first: that of a grid in a study of grids, and otherwise the overview."""
+    grids = [view for family in list(findings.grids)[:_TRENDS] for view in _of_grid(findings, family)]
+    is_all_grids = len(findings.grids) == len(findings.families)
+    views = [*grids, *_overviews(findings)] if is_all_grids else [*_overviews(findings), *grids]
+    return [*views, *_of_parameters(findings)[:_TRENDS]]
+
+
+def _overviews(findings: Findings) -> list[spec.FigureSpec]:
+    """Where a few grids have too many scenarios to show, each is averaged."""
+
+    def scope(shown: list[str], title: str) -> dict[str, Any]:
+        if len(shown) < len(findings.rows) and findings.grids and len(findings.families) <= _PANELS:
+            return {"caption": f"{title}.", "average": True}
+        return {"caption": f"{title}.{part(findings, shown)}", "scenarios": shown}
+
+    listed = scope(first_scenarios(findings, _FIGURE_LINES), "The methods side by side")
     views: list[spec.FigureSpec] = [
-        spec.MetricsFigure(kind="lollipop", name="overview", caption=caption, scenarios=listed, metrics=metrics[:4])
+        spec.MetricsFigure(kind="lollipop", name="overview", metrics=findings.headline[:4], **listed)
     ]
-    shown = list(findings.rows)[:_PANELS]
     for x, y, title in (("fdr", "tpr", "TPR against FDR"), ("seconds", "c_index", "Accuracy against time")):
         if {x, y} <= set(findings.metrics):
-            caption = f"{title}.{part(findings, shown)}"
-            views.append(spec.ScatterFigure(kind="scatter", name=title, caption=caption, scenarios=shown, x=x, y=y))
-    views += _trends(findings, metrics[:6])[:_TRENDS]
-    taken = {safe_name(view.name) for view in findings.study.report.figure}
-    return [view for view in views if safe_name(view.name) not in taken]
+            shown = scope(list(findings.rows)[:_PANELS], title)
+            views.append(spec.ScatterFigure(kind="scatter", name=title, x=x, y=y, **shown))
+    return views
 
 
-def _trends(findings: Findings, metrics: list[str]) -> list[spec.FigureSpec]:
+def _of_grid(findings: Findings, family: str) -> list[spec.FigureSpec]:
+    """The x axis goes to the factor with the most levels, and to one of numbers if there is any."""
+    factors = findings.grids[family]
+    x = max(factors, key=lambda factor: (len(factor) > 2, bool(factor.numbers), len(factor)))
+    shared: dict[str, Any] = {"scenarios": [family], "metrics": findings.headline[: 4 if len(factors) > 1 else 6]}
+    views: list[spec.FigureSpec] = []
+    if prod(map(len, factors)) / len(x) <= _FACETS:
+        key = ",".join(x.keys)
+        views.append(spec.TrendFigure(kind="trend", name=f"{family}-by-{key}", factor=key, **shared))
+    if len(factors) > 1:
+        views.append(spec.GridFigure(kind="main-effects", name=f"{family}-main-effects", **shared))
+    if len(factors) > 1 and len(findings.families[family]) <= _LOOPED:
+        views.append(spec.GridFigure(kind="nested-loop", name=f"{family}-nested-loop", **shared))
+    return views
+
+
+def _of_parameters(findings: Findings) -> list[spec.FigureSpec]:
+    """A trend for each parameter that a method varies, in the first scenario that it runs on."""
     views: dict[tuple[str, str], spec.FigureSpec] = {}
-    for name, scenario in findings.scenarios.items():
-        for entry in (scenario, *map(findings.method_of, findings.rows[name])):
-            for factor in (factor for factor in entry.varied if (entry.family, factor) not in views):
-                rows = [row for row in findings.rows[name] if findings.method_of(row).family == entry.family]
-                views[entry.family, factor] = spec.TrendFigure(
+    for name, rows in findings.rows.items():
+        for method in (method for method in map(findings.method_of, rows) if method.varied):
+            for key in (key for key in method.varied if (method.family, key) not in views):
+                views[method.family, key] = spec.TrendFigure(
                     kind="trend",
-                    name=f"{entry.family}-by-{factor}",
-                    caption=f"{findings.label(entry.family)}, by {findings.label(factor)}.",
-                    scenarios=[scenario.family if entry is scenario else name],
-                    methods=[] if entry is scenario else rows,
-                    metrics=metrics,
-                    factor=factor,
+                    name=f"{method.family}-by-{key}",
+                    scenarios=[name],
+                    methods=[row for row in rows if findings.method_of(row).family == method.family],
+                    metrics=findings.headline[:6],
+                    factor=key,
                 )
     return list(views.values())

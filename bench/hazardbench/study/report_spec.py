@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from hazardbench.errors import unknown
 from hazardbench.keys import Spec
+from hazardbench.study.mathematics import pieces
 
 Names = Annotated[list[str], Field(min_length=1)]
 _NAMING = {"scenarios", "methods", "metrics", "method", "reference", "better_than", "no_worse_than", "x", "y"}
@@ -52,6 +53,14 @@ class FrequenciesTable(View):
 class MetricsFigure(View):
     kind: Literal["lollipop", "boxes"]
     metrics: Names
+    average: bool = False
+    """Whether the scenarios that `vary` made of one are shown as their mean."""
+
+    @model_validator(mode="after")
+    def _has_means(self) -> Self:
+        if self.average and self.kind == "boxes":
+            raise ValueError("boxes show single replicates, so they cannot average")
+        return self
 
 
 class TrendFigure(View):
@@ -61,12 +70,22 @@ class TrendFigure(View):
     """A scenario's field, such as "p" or "covariates.rho", or a parameter that a method varies."""
     together: str = ""
     """An axis label. With one, the metrics are lines in one panel and not panels of their own."""
+    facets: list[str] = []
+    """The other factors: the first gives the panels' columns, and the rest their rows."""
+
+
+class GridFigure(View):
+    kind: Literal["nested-loop", "main-effects"]
+    metrics: Names
+    factors: list[str] = []
+    """Those that come first: the outermost loops, or the leftmost panels."""
 
 
 class ScatterFigure(View):
     kind: Literal["scatter"]
     x: str
     y: str
+    average: bool = False
 
 
 class CoefficientsFigure(View):
@@ -114,13 +133,21 @@ class Text(Spec):
 
 
 TableSpec = MetricsTable | DifferencesTable | DesignTable | EffectsTable | FrequenciesTable
-FigureSpec = MetricsFigure | TrendFigure | ScatterFigure | CoefficientsFigure | CalibrationFigure | PathFigure
+FigureSpec = (
+    MetricsFigure | TrendFigure | GridFigure | ScatterFigure | CoefficientsFigure | CalibrationFigure | PathFigure
+)
 
 
 class ReportSpec(Spec):
     title: str = ""
     labels: dict[str, str] = {}
-    """What to print for a scenario's, a row's or a metric's name."""
+    """What to print for a scenario's, a row's, a metric's or a factor's name, or for `factor=value`."""
+    math: bool = False
+    """Whether labels and captions hold mathematics between dollar signs."""
+    scale: dict[str, PositiveInt] = {}
+    """What to multiply a metric by in tables and figures."""
+    main_figure: str = ""
+    """The name of the study's own figure that opens the page."""
     precision: dict[str, PositiveFloat] = {"tpr": 0.01, "fdr": 0.01, "c_index": 0.002}
     """The Monte Carlo standard error wanted for each metric; the report gives the replicates needed."""
     text: list[Text] = []
@@ -128,8 +155,23 @@ class ReportSpec(Spec):
     figure: list[Annotated[FigureSpec, Field(discriminator="kind")]] = []
     claim: list[Claim] = []
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        figures = [view.name for view in self.figure]
+        if self.main_figure and self.main_figure not in figures:
+            raise ValueError(f"main_figure: {unknown('figure', self.main_figure, figures)}")
+        texts = [(f"the label of {name!r}", label) for name, label in self.labels.items()]
+        texts += [(f"the caption of {view.name!r}", view.caption) for view in (*self.table, *self.figure)]
+        texts += [(f"the axis of {view.name!r}", view.together) for view in self.figure if view.kind == "trend"]
+        for place, text in texts if self.math else ():
+            try:
+                pieces(text)
+            except ValueError as error:
+                raise ValueError(f"{place}: {error}") from None
+        return self
+
     def names(self) -> set[str]:
         """The scenarios, rows and metrics that the tables, figures and claims ask for."""
         parts = (part.model_dump(include=_NAMING) for part in (*self.table, *self.figure, *self.claim))
         values = (value for part in parts for value in part.values())
-        return {name for value in values for name in (value if isinstance(value, list) else [value])}
+        return set(self.scale) | {name for value in values for name in (value if isinstance(value, list) else [value])}
