@@ -68,6 +68,13 @@ def test_the_report_has_ranks_wins_and_transfer(folder):
         assert (folder / f"out/figures/{name}.png").exists()
 
 
+def test_the_page_opens_with_the_ranks_and_the_transfer(folder):
+    opening = (folder / "out/report.html").read_text(encoding="utf-8").partition("</details>")[0]
+    assert "own, over 3 cohorts: ridge has the best mean rank, 1.0 among 2 methods" in opening
+    assert "cannot tell its rank from that of covariates-only. It beats covariates-only in 3 of 3 cohorts" in opening
+    assert "Trained on all other cohorts and tested in each of 3, ridge" in opening and "critical difference" in opening
+
+
 def test_a_difference_within_a_cohort_has_nadeau_and_bengios_error(folder):
     results = read_results(folder / "out")
     splits = results.by_split(results.study.scenarios[:1]).loc["own[a]"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hazardbench.gate import check
-from hazardbench.learners import BUILTINS
+from hazardbench.learners import BUILTINS, describe
 from hazardbench.metrics import METRICS
 from hazardbench.records import row_name
 from hazardbench.report import write_report
@@ -90,8 +90,9 @@ def text(out, name):
 
 
 def test_the_summary_follows_from_the_results(out):
-    assert text(out, "results.csv").startswith("scenario,replicate,method,metric,value,status\n")
-    assert text(out, "summary.csv").startswith("scenario,method,metric,mean,sd,mcse,n,failed,published,verdict\n")
+    assert text(out, "results.csv").startswith("scenario,replicate,method,metric,value,status,scenario.n\n")
+    columns = "scenario,method,metric,mean,sd,mcse,n,failed,published,verdict,scenario.n\n"
+    assert text(out, "summary.csv").startswith(columns)
     summary = pd.read_csv(out / "summary.csv", index_col=[0, 1, 2])
     cells = pd.read_csv(out / "results.csv").groupby(["scenario", "method", "metric"])["value"]
     expected = cells.agg(["mean", "std", "sem", "count"])
@@ -119,6 +120,14 @@ def test_failures_are_counted_everywhere(out):
 def test_claims_get_verdicts(out):
     verdicts = re.findall(r"\| \d \| ([\w ]+) \| ([\w ]+) \|", text(out, "tables/claims.md"))
     assert verdicts == [("Oracle wins", "holds"), ("Empty wins", "contradicted"), ("Untold", "not tested")]
+
+
+def test_the_findings_leave_yardsticks_out_and_tell_of_failures_claims_and_published_cells(out):
+    opening = text(out, "report.html").partition("</details>")[0]
+    assert "Left out as yardsticks: &lt;script&gt; and empty-model." in opening
+    assert "never with a clear lead" in opening and "with a clear lead in" not in opening  # One rival lost fits.
+    assert re.search(r"Of 72 fits, \d+ failed or did not converge, by broken and flaky", opening)
+    assert "holds: 1, contradicted: 1, not tested: 1" in opening and "agrees: 1, differs: 1" in opening
 
 
 def test_every_view_is_made_or_explained(out):
@@ -173,13 +182,20 @@ def test_a_report_can_be_written_during_a_run_and_shows_every_name(tmp_path):
 
 def rows_of(study, scenario):
     running = [method for method in study.methods if method.runs_on(scenario)]
-    return {row_name(method.name, suffix) for method in running for suffix in BUILTINS[method.use].rows}
+    return {row_name(method.name, suffix) for method in running for suffix in describe(method).rows}
 
 
-@pytest.mark.parametrize("name", ["duan2018", "tang2019", "frontier", "frontier-plasmode", "tang2019-cohort"])
-def test_shipped_reports_name_only_what_their_studies_have(name):
-    own_files = {"frontier-plasmode": ["covariates.path=x"], "tang2019-cohort": ["data.features=x"]}
-    study = load_study(name, own_files.get(name, []))
+OWN_FILES = {
+    "frontier-plasmode": ["covariates.path=x"],
+    "frontier-cohort": ["data.features=x"],
+    "tang2019-cohort": ["data.features=x"],
+}
+
+
+@pytest.mark.parametrize("name", ["duan2018", "tang2019", "frontier", *OWN_FILES, "cohorts", "cohorts-rivals"])
+def test_shipped_reports_name_only_what_their_studies_have(name, tmp_path):
+    (tmp_path / "features.csv").touch()
+    study = load_study(name, [f"cohorts={tmp_path}"] if name.startswith("cohorts") else OWN_FILES.get(name, []))
     rows = {scenario.name: rows_of(study, scenario) for scenario in study.scenarios}
     known = {*rows, *METRICS}.union(*rows.values(), *(method.record for method in study.methods))
     assert study.report.names() | {study.reference} <= known | {one.family for one in study.scenarios}
@@ -196,11 +212,13 @@ def test_the_examples_in_the_docs_are_valid(tmp_path):
         manual = text(Path(__file__).parents[2] / "docs", page)
         return re.findall(f"```{language}\n(.*?)```", manual, re.DOTALL)
 
-    report, claim, figures = blocks("reports.md", "toml")
+    report, mathematics, claim, figures = blocks("reports.md", "toml")
+    assert write_study(tmp_path, SCENARIO + methods("lasso") + mathematics).report.math
     (tmp_path / "figures.toml").write_text(figures)
     (tmp_path / "my_metrics.py").write_text(*blocks("metrics.md", "python"))
     head = 'replicates = 2\npublished = "figures.toml"\n' + blocks("metrics.md", "toml")[0]
-    study = write_study(tmp_path, head + SCENARIO + methods("oracle", "lasso") + report + claim + BOUND)
+    scenario = SCENARIO.replace('"s"', '"s1"')
+    study = write_study(tmp_path, head + scenario + methods("oracle", "lasso") + report + claim + BOUND)
     run_study(study, tmp_path / "out", jobs=1)
     assert "Wrong signs" in write_report(tmp_path / "out")
     assert check(tmp_path / "out", tmp_path / "out" / "summary.csv").cells == 6

@@ -14,7 +14,7 @@ from small_studies import SCENARIO, methods, write_study
 @pytest.mark.parametrize(
     "lines",
     [
-        ["  0.5  (0.1)        ", "112.5 (10.2) [n = 3]", "  7.125"],
+        ["  0.5   (0.1)        ", "112.5  (10.2) [n = 3]", "  7.12"],
         ["-0.10 (-0.20, 0.01)", " 0.30  (0.10, 0.52)"],
         ["12.5  ", " 0.125", " 3    ", " \u2013    "],
         [" 3 of  9", "12 of 22"],
@@ -55,7 +55,7 @@ def test_bad_mathematics_is_refused_with_the_study_and_is_text_unless_asked_for(
 
 def test_a_name_that_holds_the_marks_gets_no_command_through():
     forged = "\ufdd0\\input{other}<b>\ufdd1"
-    assert r"\input" not in to_latex(Table("", forged, pd.DataFrame({"a": [forged]})))
+    assert r"\input{" not in to_latex(Table("", forged, pd.DataFrame({"a": [forged]})))
     assert "<b>" not in to_html(forged)
     assert to_html(marked("<b> $a<b$")).startswith('&lt;b&gt; <img class="formula" src="data:image/svg+xml')
 

@@ -160,7 +160,13 @@ def _rank_diagram(findings: Findings, ranks: pd.Series, cohorts: int, title: str
         )
     for number, (first, last) in enumerate(bars, 1):
         ax.plot(
-            [first, last], [0.4 * number] * 2, color=style.INK, lw=2.5, zorder=4, solid_capstyle="round", clip_on=False
+            [first - 0.008 * k, last + 0.008 * k],
+            [0.4 * number] * 2,
+            color=style.INK,
+            lw=2.5,
+            zorder=4,
+            solid_capstyle="round",
+            clip_on=False,
         )
     ax.set(xlim=(1, k), ylim=(top + half - 0.5, 0), xticks=range(1, k + 1), yticks=[], xlabel="Mean rank")
     ax.xaxis.set(label_position="top", ticks_position="top")
@@ -171,11 +177,14 @@ def _rank_diagram(findings: Findings, ranks: pd.Series, cohorts: int, title: str
 
 
 def _differences(cells: pd.DataFrame, look: dict[str, Any], label: str, title: str) -> Figure:
-    cells = cells.sort_values("mean")
+    cells = cells[["mean", "low", "high"]].sort_values("mean")
+    cells.loc["Mean over cohorts"] = over_cohorts(cells[["mean"]]).iloc[0]
     figure, (ax,) = style.panels(height=0.5 + 0.14 * len(cells), width=0.7 * style.PAGE_WIDTH)
     style.forest(ax, cells, 0, look)
+    ax.plot(cells["mean"].iloc[-1], len(cells) - 1, "D", color=style.INK)
     ax.set_xlabel(label)
     caption = (
-        f"{title}. The best-ranked other method less the reference. The 95% intervals allow for overlapping folds."
+        f"{title}. The best-ranked other method less the reference, with 95% intervals. "
+        "Those of single cohorts allow for overlapping folds."
     )
     return Figure("differences", caption, figure)

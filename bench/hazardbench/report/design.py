@@ -1,5 +1,7 @@
 """The study's design in tables: data generation, methods and performance measures."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -41,6 +43,8 @@ def _settings(findings: Findings, names: list[str]) -> dict[str, str]:
         }
     varied = {key: list(dict.fromkeys(words(one.varied[key]) for one in family)) for key in first.varied}
     said |= {key: values for key, values in varied.items() if "." not in key}
+    for key in (key for key, values in varied.items() if "." in key and len(values) > 1):
+        _call_varied(said, key.split("."))
     if varied:
         said["varied"] = "; ".join(f"{findings.wording.key(key)} {words(values)}" for key, values in varied.items())
     said |= {"stratified folds": said.pop("stratify")} if "stratify" in said else {}
@@ -51,6 +55,16 @@ def _settings(findings: Findings, names: list[str]) -> dict[str, str]:
         said["censoring reached"] = " to ".join(dict.fromkeys(f"{x:.1%}" for x in means.agg(["min", "max"])))
     keys = dict.fromkeys([*(key for key in _TITLES if key in said), *said])
     return {_TITLES.get(key, key.replace("_", " ").capitalize()): words(said[key]) for key in keys}
+
+
+def _call_varied(table: Any, path: list[str]) -> None:
+    """The first scenario's value would pass for that of all."""
+    key: Any = int(path[0]) - 1 if isinstance(table, list) else path[0]
+    if isinstance(table, list) or (isinstance(table, dict) and key in table):
+        if path[1:]:
+            _call_varied(table[key], path[1:])
+        else:
+            table[key] = "varied"
 
 
 def effects_table(findings: Findings, view: EffectsTable) -> Table:

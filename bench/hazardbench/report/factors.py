@@ -86,7 +86,7 @@ class Factor:
     """One key, or several that vary together."""
 
     keys: tuple[str, ...]
-    levels: list[Settings]
+    levels: Sequence[Settings]
     """Numbers rise. Anything else is in the study's order."""
     level_of: dict[str, int]
     """By the name of a scenario, or of a method's row."""

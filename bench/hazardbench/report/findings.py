@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hazardbench import learners
 from hazardbench.metrics import METRICS, Metric, describe
 from hazardbench.records import Fit, Floats, Replicate, Truth
 from hazardbench.report import style
@@ -93,6 +95,12 @@ class Findings:
         return sorted(self.results.method_of, key=lambda row: names.index(self.results.method_of[row]))
 
     @cached_property
+    def yardsticks(self) -> list[str]:
+        """The rows that know the truth or select nothing, and so are no choice for a user."""
+        methods = {row: self.method_of(row) for row in self.all_rows}
+        return [row for row, one in methods.items() if learners.describe(one).needs_truth or one.use == "empty-model"]
+
+    @cached_property
     def rows(self) -> dict[str, list[str]]:
         """The method rows of each scenario that has results, both in the study's order."""
         present = self.summary.index.to_frame(index=False)[ROW].drop_duplicates()
@@ -174,7 +182,8 @@ class Findings:
 
     @cached_property
     def _looks(self) -> dict[str, dict[str, Any]]:
-        return style.looks(self.all_rows)
+        black = {row: {"color": style.INK, "marker": marker} for row, marker in zip(self.yardsticks, cycle("*<>h"))}
+        return style.looks(row for row in self.all_rows if row not in black) | black
 
     def look(self, row: str) -> dict[str, Any]:
         """The `color`, `marker` and `label` that a method's row has in every figure, as keywords for `plot`."""

@@ -347,20 +347,21 @@ def nested_loop(findings: Findings, view: GridFigure) -> list[Figure]:
 
 
 def _loop_figure(
-    findings: Findings, bands: list[tuple[str, pd.DataFrame, str]], factors: list[Factor], levels: Any
+    findings: Findings, bands: list[tuple[str, pd.DataFrame, str]], factors: list[Factor], levels: np.ndarray
 ) -> Drawing:
     """A panel for each band's title, cells and metric. `levels` is steps by factors."""
     heights = [1.35 if len(bands) > 2 else 2.0] * len(bands) + [0.34 * len(factors)]
     figure, (*axes, key) = style.stack(heights)
-    edges, looks = np.arange(len(levels) + 1), {}
+    edges = np.arange(len(levels) + 1)
+    looks: dict[str, dict[str, Any]] = {}
     for ax, (title, cells, metric) in zip(axes, bands, strict=True):
         for row, part in cells.groupby("method", sort=False):
             means = part.set_index("step")["mean"].reindex(edges[:-1]).to_numpy()
-            look = looks[str(row)] = findings.look(str(row)) | {"lw": 0.9, "ms": 3}
+            look = looks[str(row)] = findings.look(str(row)) | {"lw": 0.9, "ms": 2.7}
             ax.stairs(means, edges, baseline=None, color=look["color"], lw=look["lw"])
             every = ceil(len(levels) / 12)  # A few markers tell the lines apart without colour.
             marked = slice(list(looks).index(str(row)) % every, None, every)
-            ax.plot(edges[:-1][marked] + 0.5, means[marked], **look | {"ls": "", "ms": 2.5})
+            ax.plot(edges[:-1][marked] + 0.5, means[marked], ls="", **look)
         ax.set_ylabel(findings.metric_title(metric))
         ax.set_title(title, loc="left", pad=3)
         ax.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
@@ -380,6 +381,6 @@ def _loop_figure(
         ax.set(xlim=(0, len(levels)), xticks=[])
     for ax in axes:
         for edge in np.flatnonzero(np.diff(levels[:, 0])) + 1 if len(factors) > 1 else ():
-            ax.axvline(edge, color=style.GREY, lw=0.5, zorder=0)
+            ax.axvline(float(edge), color=style.GREY, lw=0.5, zorder=0)
     _finish(figure, {look["label"]: look for look in looks.values()})
     return figure

@@ -4,7 +4,6 @@ from math import comb
 
 import pandas as pd
 
-from hazardbench.learners import describe
 from hazardbench.report import evidence
 from hazardbench.report.findings import Findings
 from hazardbench.report.numbers import Scale
@@ -21,9 +20,8 @@ _UNANIMOUS = 6
 def leaders(findings: Findings, scenarios: list[str]) -> list[str]:
     """A paragraph for each main metric that has a direction."""
     metrics = [name for name in findings.headline if findings.sign(name) and name != "seconds"][:_METRICS]
-    yardsticks = [row for row in findings.all_rows if _is_yardstick(findings, row)]
     values = findings.values[findings.values.index.isin(scenarios, "scenario")]
-    values = values[~values.index.isin(yardsticks, "method")]
+    values = values[~values.index.isin(findings.yardsticks, "method")]
     paragraphs = [_about(findings, values[[metric]].dropna()) for metric in metrics if metric in values]
     if not (paragraphs := [paragraph for paragraph in paragraphs if paragraph]):
         return []
@@ -32,17 +30,11 @@ def leaders(findings: Findings, scenarios: list[str]) -> list[str]:
         notes.append("A lead is clear if the 95% interval of the paired difference from every other method excludes 0.")
         if len(scenarios) > 1:
             notes.append("Each scenario is judged by itself.")
-    if yardsticks:
-        notes.append(f"Left out as yardsticks: {listed([findings.label(row) for row in yardsticks])}.")
+    if findings.yardsticks:
+        notes.append(f"Left out as yardsticks: {listed([findings.label(row) for row in findings.yardsticks])}.")
     if effect := _strongest_factor(findings, values, metrics[0]):
         paragraphs.append(effect)
     return [*paragraphs, *filter(None, [" ".join(notes)])]
-
-
-def _is_yardstick(findings: Findings, row: str) -> bool:
-    """One that knows the truth, or selects nothing, would lead without being a choice."""
-    method = findings.method_of(row)
-    return describe(method).needs_truth or method.use == "empty-model"
 
 
 def _about(findings: Findings, values: pd.DataFrame) -> str:
@@ -57,8 +49,9 @@ def _about(findings: Findings, values: pd.DataFrame) -> str:
         return _alone(findings, metric, cells, scale)
     gains = (findings.sign(metric) * contested).round(12)
     leads = _leads(findings, values, gains.idxmax(axis="columns"))
-    if len(means) == 1:
-        return _in_one(findings, metric, contested.iloc[0], leads, scale)
+    if len(contested) == 1:
+        place = f"In {findings.label(contested.index[0])}, " if len(findings.scenarios) > 1 else ""
+        return place + _in_one(findings, metric, contested.iloc[0], leads, scale)
     return _in_many(findings, metric, gains, leads, scale)
 
 
@@ -130,14 +123,18 @@ def _in_many(findings: Findings, metric: str, gains: pd.DataFrame, leads: pd.Dat
     row = str(counts.sort_values(["best", "clear"], ascending=False, kind="stable").index[0])
     ties = (is_best[row] & (is_best.sum(axis="columns") > 1)).sum()
     text = f"{findings.metric_label(metric)} is {_best(findings, metric)} for {findings.label(row)}"
-    text += f" in {is_best[row].sum()} of {gains[row].count()} scenarios" + (f" (tied in {ties})" if ties else "")
+    remarks = [f"tied in {ties}"] if ties else []
+    if gains[row].count() < len(gains):
+        remarks.append(f"it has results in {gains[row].count()}")
+    which = "scenarios" if len(gains) == len(findings.scenarios) else "scenarios that compare methods on it"
+    text += f" in {is_best[row].sum()} of {len(gains)} {which}" + (f" ({'; '.join(remarks)})" if remarks else "")
     text += f", with a clear lead in {clear[row]}." if clear[row] else ", but never with a clear lead."
     others = clear.drop(row)[lambda count: count > 0].sort_values(ascending=False, kind="stable")
     if len(others):
         told = [f"{findings.label(str(other))} in {count}" for other, count in others.head(_NAMED).items()]
         if len(others) > _NAMED:
             told.append(f"others in {others.iloc[_NAMED:].sum()}")
-        text += f" Clear leads also go to {listed(told)}."
+        text += f" Elsewhere, clear leads go to {listed(told)}."
     means = findings.sign(metric) * gains.dropna(subset=row).dropna(axis="columns").mean()
     if len(means) == gains.shape[1]:  # Otherwise the methods met different scenarios.
         rest = " to ".join(dict.fromkeys(map(scale.text, means.drop(row).agg(["min", "max"]))))

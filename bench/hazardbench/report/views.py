@@ -7,6 +7,7 @@ from typing import Any
 
 from hazardbench.errors import UserError
 from hazardbench.report import design, fit_figures, grid_figures, metric_figures, path_figure, tables
+from hazardbench.report.factors import Settings, factors_of
 from hazardbench.report.findings import Findings, NothingToShow
 from hazardbench.report.page import Block
 from hazardbench.study import Simulation, Validation
@@ -152,16 +153,15 @@ def _of_grid(findings: Findings, family: str) -> list[spec.FigureSpec]:
 
 def _of_parameters(findings: Findings) -> list[spec.FigureSpec]:
     """A trend for each parameter that a method varies, in the first scenario that it runs on."""
-    views: dict[tuple[str, str], spec.FigureSpec] = {}
-    for name, rows in findings.rows.items():
-        for method in (method for method in map(findings.method_of, rows) if method.varied):
-            for key in (key for key in method.varied if (method.family, key) not in views):
-                views[method.family, key] = spec.TrendFigure(
-                    kind="trend",
-                    name=f"{method.family}-by-{key}",
-                    scenarios=[name],
-                    methods=[row for row in rows if findings.method_of(row).family == method.family],
-                    metrics=findings.headline[:6],
-                    factor=key,
-                )
+    views: dict[str, spec.FigureSpec] = {}
+    for scenario, rows in findings.rows.items():
+        families: dict[str, dict[str, Settings]] = {}
+        for row in rows:
+            method = findings.method_of(row)
+            families.setdefault(method.family, {})[row] = method.varied
+        for family, settings in families.items():
+            for key in (factor.keys[0] for factor in factors_of(settings)):
+                shown: dict[str, Any] = {"scenarios": [scenario], "methods": list(settings)}
+                name, metrics = f"{family}-by-{key}", findings.headline[:6]
+                views.setdefault(name, spec.TrendFigure(kind="trend", name=name, metrics=metrics, factor=key, **shown))
     return list(views.values())
