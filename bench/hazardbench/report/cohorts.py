@@ -160,7 +160,7 @@ def _rank_diagram(findings: Findings, ranks: pd.Series, cohorts: int, title: str
         )
     for number, (first, last) in enumerate(bars, 1):
         ax.plot(
-            [first - 0.008 * k, last + 0.008 * k],
+            [first - 0.004 * k, last + 0.004 * k],
             [0.4 * number] * 2,
             color=style.INK,
             lw=2.5,

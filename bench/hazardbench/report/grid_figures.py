@@ -26,6 +26,8 @@ COLUMNS = 5
 _BANDS, _MOST_PANELS, _TICKS = 4, 120, 8
 _STRIP, _STRIPS = 75, 6
 """The most scenarios in one strip of a nested loop, and the most strips in one figure."""
+_CHARACTER = 0.064
+"""Inches that a character of a tick takes."""
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -245,14 +247,18 @@ def _x_axis(ax: Axes, x: Factor, texts: list[str], room: float) -> Floats:
         places = np.log(places)
     elif x.numbers and len(x) > _TICKS:
         return places
+    slanted = [style.wrap(text, 24) for text in texts]
     if len(x.keys) > 1:
         texts = [text.replace(", ", "\n") for text in texts]
-    longest = max(printed_length(line) for text in texts for line in text.splitlines() or [""])
     gap = 0.8 * room / len(x)
-    if not x.numbers and 0.068 * longest > gap:
+    if len(x.keys) == 1 and not x.numbers:
+        width = max(int(gap / _CHARACTER), *(printed_length(word) for text in texts for word in text.split()), 1)
+        texts = [style.wrap(text, width) for text in texts]
+    longest = max(printed_length(line) for text in texts for line in text.splitlines() or [""])
+    if not x.numbers and _CHARACTER * longest > gap:
         ax.set_xticks(
             places,
-            [style.wrap(text.replace("\n", ", "), 24) for text in texts],
+            slanted,
             rotation=40,
             ha="right",
             rotation_mode="anchor",
@@ -260,7 +266,7 @@ def _x_axis(ax: Axes, x: Factor, texts: list[str], room: float) -> Floats:
         return places
     shown = [0]
     for level in range(1, len(x)):  # A number that would touch the one before it is left out.
-        if not x.numbers or 0.75 * room * (places[level] - places[shown[-1]]) / np.ptp(places) > 0.062 * longest:
+        if not x.numbers or 0.75 * room * (places[level] - places[shown[-1]]) / np.ptp(places) > _CHARACTER * longest:
             shown.append(level)
     ax.set_xticks(places, [text if level in shown else "" for level, text in enumerate(texts)])
     return places

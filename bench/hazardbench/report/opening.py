@@ -129,16 +129,16 @@ def _in_many(findings: Findings, metric: str, gains: pd.DataFrame, leads: pd.Dat
     which = "scenarios" if len(gains) == len(findings.scenarios) else "scenarios that compare methods on it"
     text += f" in {is_best[row].sum()} of {len(gains)} {which}" + (f" ({'; '.join(remarks)})" if remarks else "")
     text += f", with a clear lead in {clear[row]}." if clear[row] else ", but never with a clear lead."
+    means = findings.sign(metric) * gains.dropna(subset=row).dropna(axis="columns").mean()
+    if len(means) == gains.shape[1]:  # Otherwise the methods met different scenarios.
+        rest = " to ".join(dict.fromkeys(map(scale.text, means.drop(row).agg(["min", "max"]))))
+        text += f" Its mean over all {gains[row].count()} is {scale.text(means[row])}, against {rest} for the rest."
     others = clear.drop(row)[lambda count: count > 0].sort_values(ascending=False, kind="stable")
     if len(others):
         told = [f"{findings.label(str(other))} in {count}" for other, count in others.head(_NAMED).items()]
         if len(others) > _NAMED:
             told.append(f"others in {others.iloc[_NAMED:].sum()}")
-        text += f" Elsewhere, clear leads go to {listed(told)}."
-    means = findings.sign(metric) * gains.dropna(subset=row).dropna(axis="columns").mean()
-    if len(means) == gains.shape[1]:  # Otherwise the methods met different scenarios.
-        rest = " to ".join(dict.fromkeys(map(scale.text, means.drop(row).agg(["min", "max"]))))
-        text += f" Its mean over all {gains[row].count()} is {scale.text(means[row])}, against {rest} for the rest."
+        text += f" The lead is clear for {listed(told)}."
     return text
 
 
