@@ -204,7 +204,11 @@ def test_shipped_reports_name_only_what_their_studies_have(name, tmp_path):
 
 
 def test_the_gate_study_has_every_built_in_that_needs_nothing_else():
-    assert {method.use for method in load_study("gate").methods} == set(BUILTINS) - {"glmnet", "r-glmnet"}
+    assert {method.use for method in load_study("gate").methods} == set(BUILTINS) - {
+        "glmnet",
+        "r-glmnet",
+        "best-subset",
+    }
 
 
 def test_the_examples_in_the_docs_are_valid(tmp_path):

@@ -30,15 +30,17 @@ def fit(spec: FitSpec, out: Path | str, progress: Progress = iter) -> str:
     for name in ("model.json", "coefficients.csv", "risks.csv", "report.html"):
         folder.claim(name)
     analysis = analyse(spec, progress)
-    if model := analysis.trained.model:
-        folder.write_text("model.json", model.model_dump_json() + "\n")
-    else:  # An earlier fit's model would pass for this one.
-        folder.claim("model.json").unlink(missing_ok=True)
-    folder.write_csv("coefficients.csv", tables.coefficients(analysis))
-    folder.write_csv("risks.csv", _risks(analysis))
     judgement = Judgement(analysis.judged) if analysis.judged else None
     table = tables.in_model(analysis)
-    write_page(folder, f"{analysis.name} on {cohort_name(spec.features)}", _sections(analysis, table, judgement))
+    sections = _sections(analysis, table, judgement)
+    with folder.transaction():
+        if model := analysis.trained.model:
+            folder.write_text("model.json", model.model_dump_json() + "\n")
+        else:  # An earlier fit's model would pass for this one.
+            folder.remove("model.json")
+        folder.write_csv("coefficients.csv", tables.coefficients(analysis))
+        folder.write_csv("risks.csv", _risks(analysis))
+        write_page(folder, f"{analysis.name} on {cohort_name(spec.features)}", sections)
 
     lines = [*data_notes(analysis), "", *result(analysis, table)]
     if judgement:

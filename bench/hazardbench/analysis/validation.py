@@ -22,6 +22,7 @@ from hazardbench.metrics.measures import Z95
 from hazardbench.outputs import OutputFolder
 from hazardbench.records import Dataset, Fit, Floats, Replicate, Split
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
+from hazardbench.summary.meta import pool
 from sparsehazard.likelihood.concordance import Estimate
 
 
@@ -149,8 +150,6 @@ class _Across:
 
     def _pooled(self, estimates: Sequence[Estimate]) -> tuple[Estimate, float]:
         """The random-effects mean of those whose error can be trusted, and I squared."""
-        from hazardbench.papers.meta import pool
-
         pairs = zip(estimates, self.events, strict=False)
         usable = [one for one, events in pairs if one.standard_error > 0 and events >= FEWEST_EVENTS]
         if len(usable) < 2:

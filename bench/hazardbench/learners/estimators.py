@@ -117,6 +117,9 @@ def tuning_path(model: Any) -> TuningPath | None:
         )
     if not hasattr(model, "cvpl_path_"):
         return None
+    if hasattr(model, "step_"):
+        steps = np.arange(model.n_iter_ + 1.0)
+        return TuningPath("Steps", _CVPL, steps, model.cvpl_path_, [""] * steps.size, model.coef_path_, model.step_)
     name, values, chosen = (
         ("Spike scale s\u2080", model.s0_grid_, model.s0_)
         if hasattr(model, "s0_")
