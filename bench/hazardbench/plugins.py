@@ -188,7 +188,11 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            if base == "sparsehazard" and all(alias.name in sparsehazard.__all__ for alias in node.names):
-                yield from (getattr(sparsehazard, alias.name).__module__ for alias in node.names)  # not all that it has
-            else:
+            if base != "sparsehazard":
                 yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+                continue
+            for name in (alias.name for alias in node.names):  # The package itself imports every estimator.
+                if name in sparsehazard.__all__:
+                    yield getattr(sparsehazard, name).__module__
+                else:
+                    yield base if name == "*" else f"{base}.{name}"

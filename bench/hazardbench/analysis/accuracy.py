@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from hazardbench.cohort.covariates import Covariates
 from hazardbench.metrics import measures
 from hazardbench.metrics.measures import Z95
-from hazardbench.metrics.prediction import are_log_hazards, cvpl, on_test_rows
+from hazardbench.metrics.prediction import are_log_hazards, on_test_rows, over_no_variable
 from hazardbench.records import Fit, Floats, Replicate
 from sparsehazard import Target
 from sparsehazard.likelihood.concordance import Estimate, concordance_difference, estimate_concordance
@@ -98,15 +98,13 @@ class Judged:
 
 def measured(judged: Judged) -> dict[str, str]:
     """The study's metrics, with their errors, as text."""
-    replicate, fits, offset = judged.replicate, judged.fits, judged.target.offset
+    replicate, fits = judged.replicate, judged.fits
     found = {"C-index": with_error(judged.c_index)}
     if are_log_hazards(fits):
         found["Calibration slope"] = with_error(on_test_rows(replicate, fits, measures.calibration_slope))
     found["Log-rank p of the tertiles"] = p_text(judged.tertiles_p)
-    if (added := cvpl(replicate, fits)) is not None:
-        offsets = ((offset[split.test], offset[split.train]) for split in replicate.splits)
-        empty = [Fit(risk=test, train_risk=train, log_hazard=True) for test, train in offsets]
-        found["CVPL gain over no variable"] = f"{added - (cvpl(replicate, empty) or 0):.1f}"
+    if (gain := over_no_variable(replicate, fits)) is not None:
+        found["CVPL gain over no variable"] = f"{gain:.1f}"
     if judged.covariate_fits:
         found["C-index of the covariates alone"] = with_error(judged.covariates_c_index)
         found["Gain in C over them (95% CI)"] = with_limits(limits(judged.gain), "z.3f")

@@ -44,11 +44,6 @@ class Scale:
         digits = np.format_float_positional(round(number * self.factor, 9), min_digits=self.decimals)
         return digits.removesuffix(".").replace("-", "\u2212")
 
-    def under_a_mean(self, number: float, error: float) -> str:
-        """The same, followed by blanks as wide as digits, to stand under a mean and not its error."""
-        digits = self.exact(number)
-        return digits + "\u2007" * (len(self.text(error)) + 2 + self.decimals - len(digits.partition(".")[2]))
-
     def with_error(self, number: float, error: float) -> str:
         return self.text(number) if pd.isna(error) else f"{self.text(number)} ({self.text(error)})"
 
