@@ -187,3 +187,15 @@ def test_a_few_new_levels_are_imputed_and_another_coding_is_refused(run):
     table.assign(stage="Stage " + table["stage"]).to_csv("other.csv")
     status, _, error = run("predict model other.csv")
     assert status == 2 and "the model knows" in error
+
+
+def test_credible_sets_are_named_after_a_filter_has_moved_the_columns(run, tmp_path):
+    table = patients()
+    write_pair(tmp_path, table.assign(G0=0.0, G5=table["G0"], G9=table["G0"] + 0.01 * table["G9"]))
+    status, out, _ = run(FIT.replace("lasso", "cox-bma") + " --prepare zeros --adjust age --folds 0")
+    assert status == 0 and "kept 11 features" in out
+    assert "Credible sets (2): {G1}, {G5, G9}." in out.replace("G9, G5", "G5, G9")
+    sets = pd.read_csv("model/tables/credible-sets.csv").groupby("Set")
+    assert sets["Feature"].agg(set).tolist() == [{"G1"}, {"G5", "G9"}]
+    assert (sets["Inclusion probability"].sum() >= 0.95).all()
+    assert "Credible sets, each of which" in Path("model/report.html").read_text("utf-8")

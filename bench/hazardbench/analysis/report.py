@@ -98,6 +98,9 @@ def result(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     else:
         did = f"selected {len(selected):,} of {count:,} features{names}"
     lines = [f"On {y.size:,} patients with {y['event'].sum():,} events, {analysis.name} {did}."]
+    if (sets := tables.named_sets(analysis)) is not None:
+        listed = some((f"{{{some(one['feature'])}}}" for one in sets), 5)
+        lines.append(f"Credible sets ({len(sets):,}): {listed}." if sets else "There is no credible set.")
     if analysis.data.blocks and (shares := block_shares(fitted.estimator)):
         lines.append(f"The blocks' shares are: {', '.join(f'{name} {share:.0%}' for name, share in shares.items())}.")
     if not analysis.trained.model:
@@ -112,11 +115,13 @@ def result(analysis: Analysis, table: pd.DataFrame) -> list[str]:
 def _sections(analysis: Analysis, table: pd.DataFrame, judgement: Judgement | None) -> list[Section]:
     effects = [tables.effects_table(table, analysis.is_dense)] if len(table) else []
     has_choice = table["selected"].any() if analysis.is_dense else len(table) > 0
+    sets = tables.named_sets(analysis)
     unknown = "There are no pre-validated risks, so accuracy is not known."
     return [
         Section("Verdict", [verdict(judgement.judged) if judgement else unknown, *result(analysis, table)]),
         Section("Methods", [fit_methods(analysis, judgement)]),
         Section("Model", [*effects, *tables.block_table(analysis)]),
+        Section("Credible sets", [] if sets is None else [tables.sets_table(sets)]),
         *(judgement.sections() if judgement else []),
         Section("Signature size", _signature_sizes(analysis) if judgement and analysis.spec.signature else []),
         Section("Pathways", [tables.pathway_table(analysis, table)] if analysis.data.groups and has_choice else []),

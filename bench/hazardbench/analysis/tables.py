@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hazardbench.analysis.fitting import Analysis
 from hazardbench.analysis.model import WeibullHazard
 from hazardbench.cohort.notes import some
-from hazardbench.learners.estimators import block_shares, group_chances, intervals
+from hazardbench.learners.estimators import block_shares, credible_sets, group_chances, intervals
 from hazardbench.metrics.measures import Z95
 from hazardbench.report.page import Block, Table
 from hazardbench.summary.variables import selection_frequency
@@ -47,13 +47,18 @@ def coefficients(analysis: Analysis) -> pd.DataFrame:
     return table
 
 
+def _by_task_column(analysis: Analysis) -> pd.DataFrame:
+    """The rows of `coefficients` that the method saw, with their place in the task as `column`."""
+    table, task = coefficients(analysis), analysis.trained.fitted.task
+    return table.loc[np.r_[task.columns, table.index[table["covariate"]]]].assign(column=range(task.X.shape[1]))
+
+
 def in_model(analysis: Analysis) -> pd.DataFrame:
     """The selected features, strongest first, then any covariates with effects. `column` is their place in the task.
 
     Of a dense model, `selected` marks the features that stand out, and the next strongest fill the table.
     """
-    table, task = coefficients(analysis), analysis.trained.fitted.task
-    table = table.loc[np.r_[task.columns, table.index[table["covariate"]]]].assign(column=range(task.X.shape[1]))
+    table, task = _by_task_column(analysis), analysis.trained.fitted.task
     if analysis.is_dense and "inclusion_probability" not in table:
         table = table.assign(selected=False).drop(columns="selection_frequency", errors="ignore")
     has_effect = table["covariate"] | (analysis.is_dense & (table["coef"] != 0))
@@ -87,6 +92,28 @@ def effects_table(table: pd.DataFrame, dense: bool = False) -> Table:
     caption = "The strongest features" if dense else "Selected features, strongest first"
     caption += ", and the covariates." if table["covariate"].any() else "."
     return _table("selected", caption, frame, note, digits=4 if dense else 3)
+
+
+def named_sets(analysis: Analysis) -> list[pd.DataFrame] | None:
+    """Each credible set's rows of `coefficients`, the likeliest first. None for a method that gives no sets."""
+    fitted = analysis.trained.fitted
+    sets = credible_sets(fitted.estimator) if fitted.parts.sets is None else map(np.flatnonzero, fitted.parts.sets)
+    if sets is None:
+        return None
+    table = _by_task_column(analysis)
+    if "inclusion_probability" in table:
+        table = table.sort_values("inclusion_probability", ascending=False, kind="stable")
+    return [table[table["column"].isin(np.ravel(members))] for members in sets]
+
+
+def sets_table(sets: list[pd.DataFrame]) -> Block:
+    if not sets:
+        return "There is no credible set: no effect can be placed among a few correlated features."
+    members = pd.concat([one.assign(number=number) for number, one in enumerate(sets, 1)])
+    headings = {"number": "Set", "feature": "Feature", "inclusion_probability": "Inclusion probability"}
+    frame = members.filter(list(headings)).rename(columns=headings)
+    note = "The features of a set can stand in for each other, so a set may hold an effect though none is selected."
+    return _table("credible-sets", "Credible sets, each of which probably holds at least one effect.", frame, note)
 
 
 def block_table(analysis: Analysis) -> list[Block]:

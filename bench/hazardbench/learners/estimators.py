@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from sklearn.base import clone
 
 from hazardbench.learners.task import Task
-from hazardbench.records import Floats
+from hazardbench.records import Floats, Indices
 from sparsehazard.estimators.base import SurvivalModel
 from sparsehazard.likelihood.baseline import Baseline
 from sparsehazard.preprocessing import QuantileScores
@@ -30,8 +30,8 @@ def parts_of_estimator(model: Any, task: Task) -> dict[str, Any]:
     parts["importance"] = getattr(model, "importance_", None)
     if "interval" in task.wanted.parts:
         parts["interval"] = wald_intervals(model) if hasattr(model, "standard_error_") else intervals(model)
-    if "sets" in task.wanted.parts and hasattr(model, "credible_sets"):
-        parts["sets"] = model.credible_sets()
+    if "sets" in task.wanted.parts:
+        parts["sets"] = credible_sets(model)
     # Our own `predict` is the product that follows from `coef`, after a check of every cell of X.
     if hasattr(model, "predict") and getattr(type(model), "predict", None) is not SurvivalModel.predict:
         parts["risk"] = model.predict(task.X_test.copy()) if is_risk else -model.predict(task.X_test.copy())
@@ -65,6 +65,11 @@ def own_scores(model: Any) -> tuple[QuantileScores, Floats] | None:
 def intervals(model: Any) -> Floats | None:
     """Each column's 95% interval, as (low, high)."""
     return model.coef_interval() if hasattr(model, "coef_interval") else None
+
+
+def credible_sets(model: Any) -> list[Indices] | None:
+    """Each set's positions among the task's columns."""
+    return model.credible_sets() if hasattr(model, "credible_sets") else None
 
 
 def wald_intervals(model: Any) -> Floats:
