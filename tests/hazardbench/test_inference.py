@@ -99,6 +99,12 @@ def test_stability_is_1_for_one_choice_and_0_for_chance(tmp_path):
     assert abs(cells.loc[("guess", "stability"), "mean"]) < 3 * cells.loc[("guess", "stability"), "mcse"] < 0.1
 
 
+def test_two_replicates_give_an_empirical_se_without_an_error(tmp_path):
+    cells = summary(tmp_path, 'replicates = 2\nmetrics = ["empirical_se", "bias"]' + SCENARIO + methods("oracle"))
+    cell = cells.loc["oracle", "empirical_se"]
+    assert cell["mean"] > 0 and np.isnan(cell["mcse"])
+
+
 def test_parts_on_request_are_fitted_when_a_metric_first_needs_them(tmp_path):
     rest = SCENARIO.replace("n = 60", "n = 200") + methods("oracle", "sparsehazard:CoxPH")
     before = summary(tmp_path, 'replicates = 40\nmetrics = ["ibs"]' + rest)

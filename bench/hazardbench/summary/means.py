@@ -47,6 +47,8 @@ def _jackknife(terms: Callable[[], Iterator[tuple[int, Floats]]], value: Callabl
     if total is None:
         return {}
     left_out = pd.Series({number: value(total - own) for number, own in terms()})
+    if left_out.isna().all():  # Equal pseudo-values would claim an error of 0. A single one claims none.
+        return {left_out.index[0]: value(total)}
     return (value(total) + (len(left_out) - 1) * (left_out.mean() - left_out).fillna(0)).to_dict()
 
 
