@@ -85,6 +85,30 @@ def test_effects_are_scaled_to_a_c_index_once_for_all_replicates():
     assert np.array_equal(data.truth.coef, draw(2, **design).truth.coef)
 
 
+def test_late_entry_leaves_the_scale_of_a_c_index():
+    design = {"n": 200, "effects": {"values": [2, -1], "at": [1, 5], "c_index": 0.7}}
+    late = draw(**design, times={"kind": "exponential", "late_entry": 0.3})
+    np.testing.assert_allclose(late.truth.coef, draw(**design).truth.coef, rtol=0.05)
+
+
+def test_the_truth_selects_no_background_and_is_left_out_of_a_formula(tmp_path):
+    scenarios = """
+[[scenario]]
+name = "dense"
+n = 60
+p = 10
+effects = { values = [0.8], background = 0.05 }
+[[scenario]]
+name = "bent"
+n = 60
+p = 10
+effects = { formula = "abs(x1)" }
+"""
+    study = write_study(tmp_path, 'replicates = 1\nmetrics = ["fdr"]' + scenarios + methods("truth"))
+    run_study(study, tmp_path, jobs=1)
+    assert untimed(tmp_path)[["scenario", "value"]].to_numpy().tolist() == [["dense", 0]]
+
+
 @pytest.mark.parametrize(
     ("times", "cumulative"),
     [
@@ -115,6 +139,13 @@ def test_effects_change_at_their_time():
     time, eta = data.target.time, data.X @ data.truth.coef
     before = (np.minimum(time, 1.5) / 2) ** 2
     assert is_exponential(before * np.exp(eta) + ((time / 2) ** 2 - before) * np.exp(-0.5 * eta))
+
+
+def test_a_change_of_the_effects_leaves_the_strata():
+    data = draw(times={"kind": "exponential", "strata": [1, 4], "change": {"at": 0.2, "factor": 0}}, truth="nominal")
+    time, eta = data.target.time, data.X @ data.truth.coef
+    before = np.minimum(time, 0.2)
+    assert is_exponential((before * np.exp(eta) + time - before) * np.where(data.target.strata == "2", 4, 1))
 
 
 def test_strata_and_late_entry_leave_the_effects():
@@ -214,6 +245,13 @@ def test_any_part_may_be_a_users_function(tmp_path, file):
         ({"effects": {"values": [], "c_index": 0.7}}, "no scale of these effects"),
         ({"times": {"kind": "exponential", "cure": 0.2}}, "need a censoring"),
         ({"times": {"kind": "exponential", "cure": 0.5}, "censoring": {"kind": "fixed", "rate": 0.4}}, "above 0.5"),
+        (
+            {
+                "times": {"kind": "exponential", "cure": 0.2, "late_entry": 2},
+                "censoring": {"kind": "fixed", "rate": 0.3},
+            },
+            "cured are always censored",
+        ),
         ({"times": {"kind": "exponential", "frailty": {"size": 3, "variance": 1}}}, "multiple of the frailty's size"),
     ],
 )

@@ -21,6 +21,7 @@ class Builtin:
     library: str = ""
     """The outside package that does its work. Its version is part of the results' key."""
     needs_truth: bool = False
+    needs_true_coef: bool = False
     positive_times: bool = False
     has_signature: bool = False
     dense: bool = False
@@ -63,7 +64,7 @@ BUILTINS = {
         "hazardbench.learners.best_subset:best_subset", "Best subset (the abess extra)", library="abess"
     ),
     "oracle": Builtin(f"{_YARDSTICKS}:oracle", "Cox model on the true support", needs_truth=True),
-    "truth": Builtin(f"{_YARDSTICKS}:true_model", "The true coefficients", needs_truth=True),
+    "truth": Builtin(f"{_YARDSTICKS}:true_model", "The true coefficients", needs_truth=True, needs_true_coef=True),
     "covariates-only": Builtin(f"{_YARDSTICKS}:covariates_only", "Cox model of the covariates alone"),
     "empty-model": Builtin(f"{_YARDSTICKS}:empty_model", "No variable at all"),
     "coxnet": Builtin("hazardbench.learners.coxnet:coxnet", "scikit-survival's Coxnet", library="sksurv"),

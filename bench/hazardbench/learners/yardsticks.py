@@ -15,13 +15,13 @@ def oracle(X: Floats, target: Target, support: Indices, unpenalized: Indices | N
     return _cox(X, target, np.union1d(support, () if unpenalized is None else unpenalized))
 
 
-def true_model(X: Floats, target: Target, truth: Floats) -> dict[str, Any]:
-    """Covariates have no true coefficients, and are fitted beside the others."""
-    known = np.nan_to_num(truth)
+def true_model(X: Floats, target: Target, truth: Floats, support: Indices) -> dict[str, Any]:
+    """Covariates have no true coefficients, and are fitted beside the others. A background is not selected."""
+    known, selected = np.nan_to_num(truth), np.isin(np.arange(truth.size), support)
     if not (unknown := np.flatnonzero(np.isnan(truth))).size:
-        return {"coef": known}
+        return {"coef": known, "selected": selected}
     fitted = _cox(X, replace(target, offset=target.offset + X @ known), unknown)
-    return {"coef": known + fitted["coef"], "converged": fitted["converged"]}
+    return {"coef": known + fitted["coef"], "selected": selected, "converged": fitted["converged"]}
 
 
 def covariates_only(X: Floats, target: Target, unpenalized: Indices | None = None) -> dict[str, Any]:

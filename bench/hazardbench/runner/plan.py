@@ -20,7 +20,7 @@ from hazardbench.runner.job import Code, Job, Settings, try_generator
 from hazardbench.runner.supervisor import Supervisor
 from hazardbench.scenarios import Survey, survey
 from hazardbench.store.database import NOT_CONVERGED, OK, TIMEOUT, Contents, Store
-from hazardbench.study import MethodSpec, Scenario, Study, Validation
+from hazardbench.study import MethodSpec, Scenario, Simulation, Study, Validation
 
 DONE, TO_SCORE, TO_FIT = range(3)
 _LIBRARIES = ("hazardbench", "numpy", "scipy", "numba", "pandas", "scikit-learn", "scikit-survival")
@@ -52,6 +52,8 @@ def surveys_of(study: Study, settings: Settings) -> dict[str, Survey]:
 
 
 def goes_with(method: MethodSpec, scenario: Scenario) -> bool:
+    if isinstance(scenario, Simulation) and scenario.effects.formula and describe(method).needs_true_coef:
+        return False
     return method.runs_on(scenario) and not (isinstance(scenario, Validation) and describe(method).needs_truth)
 
 

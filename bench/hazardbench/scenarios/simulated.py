@@ -103,7 +103,7 @@ def _observe(scenario: Simulation, eta: Floats, n: int, streams: Streams) -> Tar
 
 
 def _scale_to_c_index(scenario: Simulation, p: int, coef: Floats, streams: Streams) -> float:
-    """The factor on the effects that gives the wanted concordance on other rows, without censoring."""
+    """The factor on the effects that gives the wanted concordance on other rows, without censoring or late entry."""
     streams = (streams if scenario.effects.redraw else streams.shared).part("c-index")
     key = streams, scenario.model_dump_json()
     if key not in _scales:
@@ -111,8 +111,11 @@ def _scale_to_c_index(scenario: Simulation, p: int, coef: Floats, streams: Strea
         parts = (_draw_rows(scenario, p, coef, scenario.n, 0, own, streams) for own in draws)
         effects, covariates = np.tile(np.hstack([(rows.of_effects, rows.of_covariates) for rows in parts]), 4)
 
+        # At the largest scales that are tried, some rows would never live to enter.
+        times = scenario.times.model_copy(update={"late_entry": None})
+
         def excess(scale: float) -> float:
-            events = scenario.times.follow(eta := scale * effects + covariates, streams.rng("times"))
+            events = times.follow(eta := scale * effects + covariates, streams.rng("times"))
             seen = replace(events, event=np.isfinite(events.time), time=np.minimum(events.time, 1e300), patient=None)
             return estimate_concordance(seen, eta).value - scenario.effects.c_index
 

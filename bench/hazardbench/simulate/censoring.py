@@ -36,12 +36,13 @@ class Censoring(Spec):
             return limit
         if self.rate == 0:
             return np.full(len(eta), np.inf)
-        if self.rate <= times.cure:
-            raise UserError(f"the cured are always censored, so the censoring rate must be above {times.cure:g}")
         # A row is censored when scale < T / C, so the scale that reaches a rate is a quantile of that ratio.
         # A pilot sample gives it, since the replicate's own times would make the censoring informative.
         pilot, rng = _tiled(eta, _PILOT_ROWS), streams.rng("pilot")
         ratios = _time_seen(times.follow(pilot, rng)) / self._draw_for(pilot, rng)
+        cured = np.isinf(ratios).mean() if times.late_entry else times.cure  # The cured always live to enter.
+        if self.rate <= cured:
+            raise UserError(f"the cured are always censored, so the censoring rate must be above {cured:.3g}")
         return limit * np.quantile(np.minimum(ratios, 1e300), 1 - self.rate)
 
     def _draw_for(self, eta: Floats, rng: Generator) -> Floats:

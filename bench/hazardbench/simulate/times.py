@@ -66,6 +66,10 @@ class Times(Spec):
         """At a scale of 1."""
         raise NotImplementedError
 
+    def draw_beside(self, eta: Floats, level: Floats, rng: Generator) -> Floats:
+        """`level` is the log of the factor that a row's stratum and frailty put on its hazard."""
+        return self.draw(eta + level, rng)
+
     def base_median(self) -> float:
         raise UserError("median needs a built-in kind of times; give scale")
 
@@ -73,16 +77,17 @@ class Times(Spec):
         """Each row's event time, uncensored, with its entry, stratum and cluster."""
         rows = np.arange(len(eta))
         target = Target.of(np.ones(rows.size, dtype=bool), np.zeros(rows.size))
+        level = np.zeros(rows.size)
         if self.strata:
             stratum = rows % len(self.strata)
-            eta, target = eta + np.log(self.strata)[stratum], replace(target, strata=(stratum + 1).astype(str))
+            level, target = np.log(self.strata)[stratum], replace(target, strata=(stratum + 1).astype(str))
         if self.frailty:
             cluster, variance = rows // self.frailty.size, self.frailty.variance
             factors = rng.gamma(1 / variance, variance, cluster[-1] + 1).clip(1e-100)
-            eta, target = eta + np.log(factors)[cluster], replace(target, patient=cluster.astype(str))
+            level, target = level + np.log(factors)[cluster], replace(target, patient=cluster.astype(str))
         entry = np.zeros(rows.size)
         for _ in range(_MOST_TRIES):
-            target.time[rows] = self.unit * self.draw(eta[rows], rng)
+            target.time[rows] = self.unit * self.draw_beside(eta[rows], level[rows], rng)
             if self.cure:
                 target.time[rows[rng.random(rows.size) < self.cure]] = np.inf
             if not self.late_entry:
@@ -111,9 +116,9 @@ class Proportional(Times):
     def base_median(self) -> float:
         return float(self.time_at(np.log([2.0]))[0])
 
-    def draw(self, eta: Floats, rng: Generator) -> Floats:
-        cumulative = rng.standard_exponential(len(eta)) * np.exp(-eta)
-        if self.change:
+    def draw_beside(self, eta: Floats, level: Floats, rng: Generator) -> Floats:
+        cumulative = rng.standard_exponential(len(eta)) * np.exp(-eta - level)
+        if self.change:  # Of the effects alone: the level stays.
             turn = self.cumulative(self.change.at / self.unit)
             later = turn + (cumulative - turn) * np.exp(eta * (1 - self.change.factor))
             cumulative = np.where(cumulative > turn, later, cumulative)
