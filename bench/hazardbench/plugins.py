@@ -14,7 +14,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import sparsehazard
 from hazardbench.errors import UserError
 
 _OURS = ("sparsehazard", "hazardbench")
@@ -191,8 +190,9 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             if base != "sparsehazard":
                 yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
                 continue
-            for name in (alias.name for alias in node.names):  # The package itself imports every estimator.
-                if name in sparsehazard.__all__:
-                    yield getattr(sparsehazard, name).__module__
+            library = importlib.import_module(base)  # It imports every estimator, so only the names taken count.
+            for name in (alias.name for alias in node.names):
+                if name in library.__all__:
+                    yield getattr(library, name).__module__
                 else:
                     yield base if name == "*" else f"{base}.{name}"

@@ -116,12 +116,6 @@ class Fit:
     """Log hazard ratios, one for each column of the replicate."""
     selected: Masks | None = None
     inclusion: Floats | None = None
-    importance: Floats | None = None
-    """Ranks the columns: higher means more likely to have an effect, and 0 is the least."""
-    interval: Floats | None = None
-    """Each column's 95% interval, as (low, high)."""
-    sets: Masks | None = None
-    """Credible sets by columns. Each claims to hold a column with an effect."""
     risk: Floats | None = None
     """Test rows' scores: higher means earlier."""
     train_risk: Floats | None = None
@@ -135,6 +129,12 @@ class Fit:
     """Further numbers, such as the chosen tuning value. Each becomes a metric of its own name."""
     warning: str = ""
     """What the method said where it did not converge."""
+    importance: Floats | None = None
+    """Ranks the columns: higher means more likely to have an effect, and 0 is the least."""
+    interval: Floats | None = None
+    """Each column's 95% interval, as (low, high)."""
+    sets: Masks | None = None
+    """Credible sets by columns. Each claims to hold a column with an effect."""
 
 
 @dataclass(frozen=True)

@@ -165,7 +165,7 @@ def test_the_fold_change_filter_gets_the_normal_samples_columns(load):
 
 @pytest.mark.parametrize(
     ("steps", "message"),
-    [(["ranks"], "Choose from"), (["screen:q=1"], "takes p_value"), (["log", "fold-change"], "before log")],
+    [(["ranks"], "Choose from"), (["screen:q=1"], "takes p_value"), (["log", "fold-change"], "before normalise, log")],
 )
 def test_steps_are_checked_before_any_file_is_read(steps, message):
     with pytest.raises(ValueError, match=message):

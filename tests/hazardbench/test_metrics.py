@@ -44,7 +44,13 @@ def test_a_metric_applies_only_where_its_parts_are():
     assert set(evaluate(replicate(ROWS[6:]), [chosen], METRICS)) == {"n_selected", "censoring"}
     assert "tpr" not in evaluate(replicate(ROWS[6:], truth=np.zeros(5)), [chosen])
     data = replicate(ROWS[4:])
-    assert set(evaluate(data, fits_of(data, X1, False), METRICS)) == {"c_index", "c_within", "uno_c", "censoring"}
+    assert set(evaluate(data, fits_of(data, X1, False), METRICS)) == {
+        "c_index",
+        "c_within",
+        "c_error",
+        "uno_c",
+        "censoring",
+    }
 
 
 def test_the_pooled_fdr_brings_its_counts():

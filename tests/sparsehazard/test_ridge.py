@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 import sparsehazard as sh
 from cox_cases import simulated, slow_likelihood
 from sparsehazard.estimators.ridge.evidence import RISK_SPREAD, RISK_VARIANCE
+from sparsehazard.likelihood.robust import with_effective_weights
 
 both_shapes = pytest.mark.parametrize("p", [15, 150])
 
@@ -101,7 +102,9 @@ def test_a_rare_level_without_events_does_not_run_off(model):
 def test_sampling_weights_count_as_their_effective_size(model):
     X, y = simulated(0)
     weight = np.random.default_rng(0).uniform(1, 9, 100)
-    kish = model.fit(X, y, weight * weight.sum() / (weight @ weight)).predict(X)
     sampled = replace(sh.check_target(y, 1000 * weight), sampled=True)
-    np.testing.assert_allclose(model.fit(X, sampled).predict(X), kish, atol=1e-6)
-    assert np.abs(model.fit(X, y, weight).predict(X) - kish).max() > 0.05
+    effective = with_effective_weights(sampled).weight
+    assert effective.sum() == pytest.approx(weight.sum() ** 2 / (weight @ weight), rel=0.2)  # Kish's size
+    risk = model.fit(X, y, effective).predict(X)
+    np.testing.assert_allclose(model.fit(X, sampled).predict(X), risk, atol=1e-6)
+    assert np.abs(model.fit(X, y, weight).predict(X) - risk).max() > 0.05

@@ -28,11 +28,6 @@ _STEPS = {
     "impute": "filled in with means where missing",
     "screen": "screened by one Cox model each",
 }
-_METHODS = {
-    "auto": "a Bayesian Cox model of the features' quantile scores, in which every feature has a small effect and a "
-    "few may have a large one, with the size of each kind learned from the data",
-    "ridge": "Cox ridge regression, with the penalty that Laplace's approximation of the evidence prefers",
-}
 
 
 def fit_methods(analysis: Analysis, judgement: Judgement | None) -> str:
@@ -53,7 +48,7 @@ def fit_methods(analysis: Analysis, judgement: Judgement | None) -> str:
             f"The model always held {listed(columns)}; missing values were imputed once, without the outcome."
         )
     sentences += design(TargetColumns.of(spec))
-    summary = _METHODS.get(analysis.method.use) or describe(analysis.method).summary
+    summary = describe(analysis.method).in_words or describe(analysis.method).summary
     sentences.append(f"The method was {analysis.name}{_settings(spec.params)}{f': {summary}' if summary else ''}.")
     if folds := tuning_folds(fitted.estimator, task):
         draws = f", averaged over {spec.repeats} draws of the folds" * (spec.repeats > 1)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from hazardbench.cohort.steps import parse_steps
 from hazardbench.errors import UserError
@@ -51,8 +51,8 @@ class Sources(BaseModel):
     """One for each workbook, or one for those that have it."""
     where: Names = ()
     """The rows to use, as COL=VALUE."""
-    blocks: Annotated[list[Path | str], BeforeValidator(_as_blocks), AfterValidator(_as_blocks)] = []
-    """Prefixes of features' names, and further files of features. They are told apart again after JSON."""
+    blocks: Annotated[list[Path | str], PlainValidator(_as_blocks)] = []
+    """Prefixes of features' names, and further files of features."""
     gene_map: Path | None = None
     """A table of the file's ids and their genes."""
     rename: Names = ()

@@ -26,6 +26,8 @@ class Builtin:
     has_signature: bool = False
     dense: bool = False
     """Whether it spreads its risk over all features, so that a new cohort may lack some."""
+    in_words: str = ""
+    """For a paper's methods paragraph, where the summary says too little."""
 
 
 def _ours(target: str, summary: str, **params: Any) -> Builtin:
@@ -39,8 +41,20 @@ _GLMNET = dict.fromkeys(_RULES)
 _YARDSTICKS = "hazardbench.learners.yardsticks"
 
 BUILTINS = {
-    "auto": Builtin("sparsehazard:AutoCox", "Dense, sparse or both, as the data say", has_signature=True, dense=True),
-    "ridge": Builtin("sparsehazard:CoxRidge", "Cox ridge, tuned by its evidence", dense=True),
+    "auto": Builtin(
+        "sparsehazard:AutoCox",
+        "Dense, sparse or both, as the data say",
+        has_signature=True,
+        dense=True,
+        in_words="a Bayesian Cox model of the features' quantile scores, in which every feature has a small effect "
+        "and a few may have a large one, with the size of each kind learned from the data",
+    ),
+    "ridge": Builtin(
+        "sparsehazard:CoxRidge",
+        "Cox ridge, tuned by its evidence",
+        dense=True,
+        in_words="Cox ridge regression, with the penalty that Laplace's approximation of the evidence prefers",
+    ),
     "lasso": Builtin("sparsehazard:CoxLasso", "Cox lasso", rows=_RULES, default="min"),
     "elastic-net": _ours("CoxElasticNet", "Cox elastic net"),
     "adaptive-lasso": _ours("CoxAdaptiveLasso", "Adaptive Cox lasso"),

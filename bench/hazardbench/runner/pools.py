@@ -61,6 +61,10 @@ def run_on_cluster(jobs: Iterable[Job], code: Code, save: Save, address: str, sa
                     save([suspect.record(CRASHED, _KILLER)])
         except (CancelledError, CommClosedError):
             raise UserError(_NO_SCHEDULER) from None
+        except OSError:
+            if client.status == "running":
+                raise
+            raise UserError(_NO_SCHEDULER) from None
         finally:
             if client.status == "running":
                 with suppress(OSError):  # The scheduler has gone.
@@ -85,7 +89,8 @@ def _spread(client: Any, task: Callable[[Job], Record], save: Save, jobs: Iterat
     top_up()
     for batch in ended.batches():
         finished = {future for future in batch if future.status == "finished"}
-        save(client.gather(list(finished), errors="skip"))
+        if finished:
+            save(client.gather(list(finished), errors="skip"))
         for future in batch:
             job = running.pop(future)
             if future in finished and future.status not in ("error", "cancelled"):
