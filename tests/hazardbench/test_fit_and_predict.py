@@ -184,6 +184,8 @@ def test_a_few_new_levels_are_imputed_and_another_coding_is_refused(run):
     table.assign(stage=table["stage"].mask(table.index < 2)).to_csv("blank.csv")
     status, shown, notes = run("predict model new.csv")
     assert status == 0 and "does not know the level (2): IV" in notes and shown == run("predict model blank.csv")[1]
+    table.assign(stage=table["stage"].mask(table.index < 1, "IV"))[:12].to_csv("few.csv")
+    assert "does not know the level (1): IV" in run("predict model few.csv")[2]
     table.assign(stage="Stage " + table["stage"]).to_csv("other.csv")
     status, _, error = run("predict model other.csv")
     assert status == 2 and "the model knows" in error

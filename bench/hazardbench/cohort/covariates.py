@@ -47,7 +47,8 @@ class Coding(Stored):
         if not self.reference:
             return numbers(values).to_numpy().clip(*self.fences or (-np.inf, np.inf))[:, None]
         # A few patients with a new level are imputed. Many mean that the column is coded in another way.
-        if len(strangers := self.strangers(values)) > MAX_STRANGERS * values.count():
+        allowed = max(MAX_STRANGERS * values.count(), 1 if values.count() >= 5 else 0)
+        if len(strangers := self.strangers(values)) > allowed:
             known = some([*self.levels, *self.reference], 20)
             raise UserError(f"Column {self.column!r} has {some(strangers.unique())}; the model knows {known}.")
         position = self._positions(values)[:, None]
