@@ -11,18 +11,19 @@ import pytest
 from sksurv.util import Surv
 
 from hazardbench.analysis import analyse, predict, read_model
-from hazardbench.analysis.accuracy import PREVALIDATED_Z, measured, verdict, verdict_on
+from hazardbench.analysis.accuracy import measured, verdict, verdict_on
 from hazardbench.analysis.at_horizons import at_horizons, calibration_points, roc
 from hazardbench.analysis.hazard_ratios import joint_model
 from hazardbench.analysis.horizons import default_horizons
 from hazardbench.analysis.judgement import Judgement
 from hazardbench.analysis.prediction import with_outcomes
+from hazardbench.analysis.risk_groups import group_ratios
 from hazardbench.analysis.validation import judge
 from hazardbench.errors import UserError
 from hazardbench.metrics import measures
 from small_cohorts import patients, scores, spec_of
 from sparsehazard import CoxLasso, CoxPH, check_target, concordance
-from sparsehazard.likelihood.concordance import Estimate, concordance_difference
+from sparsehazard.likelihood.concordance import Estimate, concordance_difference, estimate_concordance
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 R, MEASURES, EXTENDED = (
@@ -125,7 +126,7 @@ def test_a_folds_survival_and_score_are_its_own_models(tmp_path, method):
 
 def test_the_verdict_asks_more_of_prevalidated_risks():
     assert "beats chance," in verdict_on(Estimate(0.57, 0.03), None, 50, measures.Z95)
-    assert "no better than chance" in verdict_on(Estimate(0.57, 0.03), None, 50, PREVALIDATED_Z)
+    assert "no better than chance" in verdict_on(Estimate(0.57, 0.03 * np.sqrt(2)), None, 50, measures.Z95)
     assert "no better than chance" in verdict_on(Estimate(0.3, 0.01), Estimate(0.1, 0.01), 50, 2)
     assert "no better than chance" in verdict_on(Estimate(1, 0), None, 3, 2)
     assert "no better than the covariates" in verdict_on(Estimate(0.7, 0.03), Estimate(0.01, 0.02), 50, 2)
@@ -239,3 +240,24 @@ def test_four_events_give_a_page_that_claims_nothing(run):
     patients(n=60).assign(event=[1] * 4 + [0] * 56).to_csv("few.csv", index=False)
     status, shown, _ = run(f"fit few.csv {OUTCOME} --method lasso --adjust stage --out model")
     assert status == 0 and "no better than chance, as far as 4 events can show" in shown
+
+
+def test_every_error_of_prevalidated_risks_allows_for_the_shared_folds(tmp_path):
+    judged = analyse(spec_of(tmp_path, patients(), method="ridge", folds=3)).judged
+    target, risk, thirds = judged.target, judged.risk, measures.tertiles(judged.risk)
+    horizon = at_horizons(judged)[0]
+    pairs = [
+        (judged.c_index, estimate_concordance(target, risk)),
+        (horizon.auc, measures.auc(target, target, risk, horizon.time)),
+        (
+            joint_model(judged).adjusted[0],
+            measures.log_hazard_ratios(target, judged.score[:, None] / judged.score.std())[0],
+        ),
+        (
+            group_ratios(judged, thirds)["High vs low"],
+            measures.log_hazard_ratios(target, 1.0 * np.c_[thirds == 1, thirds == 2])[1],
+        ),
+    ]
+    for shown, fixed in pairs:
+        assert shown == pytest.approx((fixed.value, np.sqrt(2) * fixed.standard_error))
+    assert judged.tertiles_p == pytest.approx(np.sqrt(measures.log_rank(target, thirds)))  # at 2 degrees of freedom

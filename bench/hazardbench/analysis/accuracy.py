@@ -19,7 +19,7 @@ NOT_DEFINED = "not defined"
 _ALIKE = 0.01
 FEWEST_EVENTS = 10
 """With fewer, a standard error of the C-index can be 0 by luck."""
-PREVALIDATED_Z = Z95 * np.sqrt(2)
+_PREVALIDATED_VARIANCE = 2.0
 """Of two patients in different folds, each one's outcome shapes the other's risk. Without a signal every such pair so
 enters a measure twice, which doubles the variance that a standard error for fixed risks gives."""
 
@@ -65,18 +65,27 @@ class Judged:
     def source(self) -> str:
         return "the stored model's risk" if self.is_external else "pre-validated risk"
 
+    @property
+    def inflation(self) -> float:
+        """The variance of a measure of these risks, over that of fixed ones."""
+        return 1.0 if self.is_external else _PREVALIDATED_VARIANCE
+
+    def widened(self, for_fixed_risks: Estimate | None) -> Estimate:
+        value, error = for_fixed_risks or Estimate()
+        return Estimate(value, error * np.sqrt(self.inflation))
+
     @cached_property
     def risk(self) -> Floats:
         return held_out_risk(self.replicate, self.fits)
 
     @cached_property
     def c_index(self) -> Estimate:
-        return on_test_rows(self.replicate, self.fits, estimate_concordance) or Estimate()
+        return self.widened(on_test_rows(self.replicate, self.fits, estimate_concordance))
 
     @cached_property
     def covariates_c_index(self) -> Estimate:
         pooled = are_log_hazards(self.fits)
-        return on_test_rows(self.replicate, self.covariate_fits, estimate_concordance, pooled) or Estimate()
+        return self.widened(on_test_rows(self.replicate, self.covariate_fits, estimate_concordance, pooled))
 
     @cached_property
     def gain(self) -> Estimate:
@@ -89,11 +98,11 @@ class Judged:
             for fit, alone in zip(self.fits, self.covariate_fits, strict=False)
         ]
         found = on_test_rows(self.replicate, pairs, lambda target, both: concordance_difference(target, *both.T))
-        return found or Estimate()
+        return self.widened(found)
 
     @cached_property
     def tertiles_p(self) -> float:
-        return measures.log_rank(self.target, measures.tertiles(self.risk))
+        return measures.log_rank(self.target, measures.tertiles(self.risk), self.inflation)
 
 
 def measured(judged: Judged) -> dict[str, str]:
@@ -101,7 +110,9 @@ def measured(judged: Judged) -> dict[str, str]:
     replicate, fits = judged.replicate, judged.fits
     found = {"C-index": with_error(judged.c_index)}
     if are_log_hazards(fits):
-        found["Calibration slope"] = with_error(on_test_rows(replicate, fits, measures.calibration_slope))
+        found["Calibration slope"] = with_error(
+            judged.widened(on_test_rows(replicate, fits, measures.calibration_slope))
+        )
     found["Log-rank p of the tertiles"] = p_text(judged.tertiles_p)
     if (gain := over_no_variable(replicate, fits)) is not None:
         found["CVPL gain over no variable"] = f"{gain:.1f}"
@@ -114,7 +125,7 @@ def measured(judged: Judged) -> dict[str, str]:
 def verdict(judged: Judged) -> str:
     events = int(np.count_nonzero(judged.target.event * judged.target.weight))
     gain = judged.gain if judged.covariate_fits else None
-    return verdict_on(judged.c_index, gain, events, Z95 if judged.is_external else PREVALIDATED_Z)
+    return verdict_on(judged.c_index, gain, events, Z95)
 
 
 def verdict_on(c_index: Estimate, gain: Estimate | None, events: int, needed: float) -> str:

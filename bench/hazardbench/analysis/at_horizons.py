@@ -41,8 +41,8 @@ def at_horizons(judged: Judged) -> list[Horizon]:
         if not (rows := ~np.isnan(observed)).any():
             continue
         target, briers = judged.target[rows], [np.nan, np.nan]
-        auc = measures.auc(target, target, judged.risk[rows], time)
-        covariates_auc = Estimate() if alone is None else measures.auc(target, target, alone[rows], time)
+        auc = judged.widened(measures.auc(target, target, judged.risk[rows], time))
+        covariates_auc = judged.widened(None if alone is None else measures.auc(target, target, alone[rows], time))
         if judged.survival is not None and (known := rows & ~np.isnan(judged.survival[:, at])).any():
             both = np.column_stack([judged.survival[:, at], observed])[known]
             briers = measures.brier(target, judged.target[known], both, np.full(2, time)).tolist()

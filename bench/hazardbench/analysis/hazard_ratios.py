@@ -82,6 +82,7 @@ def joint_model(judged: Judged) -> Joint | None:
             own = owners == name  # A rare level stays apart from its own covariate's reference.
             offset = target.offset + coded[:, own] @ np.nan_to_num(shrunk[own])
             alone += log_hazard_ratios(replace(target, offset=offset), X[:, term])
+    alone, adjusted = ([judged.widened(score), *others] for score, *others in (alone, adjusted))
     held = np.compress(varies & ~free, judged.covariates.names).tolist()
     return None if np.isnan(adjusted[0].value) else Joint(held_target, X, labels, terms, alone, adjusted, held)
 

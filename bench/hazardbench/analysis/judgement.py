@@ -41,12 +41,12 @@ class Judgement:
     def sections(self) -> list[Section]:
         judged, target = self.judged, self.judged.target
         thirds = measures.tertiles(judged.risk)
-        ratios = group_ratios(target, thirds)
+        ratios = group_ratios(judged, thirds)
         what = f"this cohort's tertiles of {judged.source}"
         curves: list[Block] = group_blocks(judged, "tertiles", what, thirds, ratios, judged.tertiles_p)
         if self.cut_offs:
             groups = measures.tertiles(judged.risk, self.cut_offs)
-            ratios, p = group_ratios(target, groups), measures.log_rank(target, groups)
+            ratios, p = group_ratios(judged, groups), measures.log_rank(target, groups)
             what = f"the training cohort's cut-offs of risk, {self.cut_offs[0]:z.3g} and {self.cut_offs[1]:z.3g}"
             curves = group_blocks(judged, "risk-groups", what, groups, ratios, p) + curves
         return [
@@ -59,9 +59,6 @@ class Judgement:
 def _accuracy_table(judged: Judged, found: dict[str, str]) -> Table:
     note = "A C-index of 0.5 is chance. A slope under 1 means that the risks are too extreme."
     if not judged.is_external:
-        note += (
-            " Errors, intervals and p-values treat the risks as fixed, though the folds share training patients."
-            " The verdict allows for that."
-        )
+        note += " The variance of each measure of these risks is doubled, since the folds share training patients."
     frame = pd.DataFrame(found.items(), columns=["Measure", "Value"])
     return Table("accuracy", f"Accuracy of {judged.source}.", frame, note)

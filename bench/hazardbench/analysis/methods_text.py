@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from hazardbench.analysis.accuracy import FEWEST_EVENTS, PREVALIDATED_Z
+from hazardbench.analysis.accuracy import FEWEST_EVENTS
 from hazardbench.analysis.fitting import Analysis
 from hazardbench.analysis.judgement import Judgement
 from hazardbench.cohort.dataset import TargetColumns
@@ -101,7 +101,9 @@ def measuring(judgements: list[Judgement]) -> list[str]:
         sentences.append("Proportional hazards were tested by Grambsch and Therneau's score test.")
     needed = f"{Z95:.2f} standard errors (one-sided 2.5%)"
     if not judged.is_external:
-        needed = f"{PREVALIDATED_Z:.2f} standard errors (one-sided 2.5%, with the variance doubled as folds overlap)"
+        needed = (
+            f"{Z95:.2f} standard errors (one-sided 2.5%; the variance of each measure was doubled as folds overlap)"
+        )
     return [*sentences, f"A claim of better C needed {FEWEST_EVENTS} events and {needed}."]
 
 

@@ -21,11 +21,12 @@ _NAMES, _COLOURS = ("Low", "Moderate", "High"), (BLUE, "#c98400", RED)
 _MOST_STEPS, _MOST_TICKS = 1000, 300
 
 
-def group_ratios(target: Target, groups: Indices) -> dict[str, Estimate]:
+def group_ratios(judged: Judged, groups: Indices) -> dict[str, Estimate]:
     """The log hazard ratio of each group against the lowest that has patients."""
-    lowest, *others = np.unique(groups)
+    target, (lowest, *others) = judged.target, np.unique(groups)
     logs = log_hazard_ratios(replace(target, offset=np.zeros(len(target))), 1.0 * (groups[:, None] == others))
-    return {f"{_NAMES[group]} vs {_NAMES[lowest].lower()}": log for group, log in zip(others, logs, strict=True)}
+    names = [f"{_NAMES[group]} vs {_NAMES[lowest].lower()}" for group in others]
+    return dict(zip(names, map(judged.widened, logs), strict=True))
 
 
 def group_blocks(

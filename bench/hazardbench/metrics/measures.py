@@ -182,8 +182,11 @@ def tertiles(risk: Floats, cut_offs: Sequence[float] = ()) -> Indices:
     return 1 + (risk > high).astype(np.intp) - (risk < low)
 
 
-def log_rank(target: Target, groups: Indices) -> float:
-    """The p-value of the log-rank test, within strata and without weights. NaN where nothing is compared."""
+def log_rank(target: Target, groups: Indices, inflation: float = 1.0) -> float:
+    """The p-value of the log-rank test, within strata and without weights. NaN where nothing is compared.
+
+    `inflation` is the factor by which the statistic's variance exceeds that of groups fixed beforehand.
+    """
     from statsmodels.duration.survfunc import survdiff  # Workers have no use for it.
 
     if np.ptp(groups) == 0:
@@ -197,4 +200,4 @@ def log_rank(target: Target, groups: Indices) -> float:
         test = survdiff(time, target.event, groups, strata=strata, entry=entry)
     except np.linalg.LinAlgError:
         return np.nan
-    return float(chi2.sf(test[0], np.unique(groups).size - 1))  # statsmodels' 1 - cdf is 0 below 1e-16
+    return float(chi2.sf(test[0] / inflation, np.unique(groups).size - 1))  # statsmodels' 1 - cdf is 0 below 1e-16
