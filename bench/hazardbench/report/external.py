@@ -4,6 +4,7 @@ import pandas as pd
 import seaborn as sns
 
 from hazardbench.metrics import ACROSS_COHORTS
+from hazardbench.metrics.measures import Z95
 from hazardbench.report import style
 from hazardbench.report.findings import Findings
 from hazardbench.report.numbers import Scale
@@ -110,7 +111,7 @@ def _forest(findings: Findings, kind: str, tested: pd.DataFrame) -> Figure:
         part = tested[tested["method"] == row]
         own = part.groupby("test")[["c", "error"]].mean().reindex(cohorts).rename(index=findings.label)
         lines = pd.DataFrame(
-            {"mean": own["c"], "low": own["c"] - 1.96 * own["error"], "high": own["c"] + 1.96 * own["error"]}
+            {"mean": own["c"], "low": own["c"] - Z95 * own["error"], "high": own["c"] + Z95 * own["error"]}
         )
         pooled = _pooled(part)
         lines.loc["Random effects"] = (pooled.estimate, pooled.low, pooled.high) if pooled else float("nan")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
+from hazardbench.metrics.measures import Z95
 from hazardbench.records import Floats
 from hazardbench.report import style
 from hazardbench.report.findings import Findings, NothingToShow
@@ -65,7 +66,7 @@ def calibration_curves(findings: Findings, view: CalibrationFigure) -> Figure:
     width = min(style.PAGE_WIDTH, 1.4 + 2 * len(scenarios))
     figure, axes = style.panels(len(scenarios), columns=4, height=2, width=width, sharex=True, sharey=True)
     for (scenario, row), frame in bins.items():
-        ax, errors = axes[scenarios.index(scenario)], 1.96 * frame["mcse"]
+        ax, errors = axes[scenarios.index(scenario)], Z95 * frame["mcse"]
         ax.errorbar(frame["stated"], frame["share"], errors, ls="", lw=0.8, ms=3, **findings.look(row))
     for ax, scenario in zip(axes, scenarios, strict=True):
         ax.axline((0, 0), slope=1, color=style.GREY, lw=0.7, ls="--", zorder=0)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from scipy.stats import chi2, norm
 
-_Z = norm.ppf(0.975)
+from hazardbench.metrics.measures import Z95
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Pooled:
 
 def pool(hazard_ratio: ArrayLike, low: ArrayLike, high: ArrayLike) -> Pooled:
     """Of hazard ratios that are known by their 95% intervals."""
-    return _pool(np.log(hazard_ratio), (np.log(high) - np.log(low)) / (2 * _Z), np.exp)
+    return _pool(np.log(hazard_ratio), (np.log(high) - np.log(low)) / (2 * Z95), np.exp)
 
 
 def pool_concordance(c_index: ArrayLike, error: ArrayLike) -> Pooled:
@@ -45,8 +45,8 @@ def _pool(effect: np.ndarray, error: np.ndarray, back: np.ufunc) -> Pooled:
         mean, sd = result.mean_effect_fe, result.sd_eff_w_fe
     return Pooled(
         estimate=back(mean),
-        low=back(mean - _Z * sd),
-        high=back(mean + _Z * sd),
+        low=back(mean - Z95 * sd),
+        high=back(mean + Z95 * sd),
         p=2 * norm.sf(abs(mean / sd)),
         heterogeneity_p=chi2.sf(result.q, effect.size - 1),
         i_squared=max(result.i2, 0),

@@ -91,13 +91,8 @@ class CoxElasticNet(CoxLasso):
             return RidgeProblem(data, likelihood, fold, standardize=self.standardize, factors=in_fold)
 
         path, mean = ridge_path(likelihood, problem_of, self._grid(data), self.tol, self.criterion)
-        self._keep_path(path, mean)
-        self.lambdas_, self.n_iter_ = np.array(path.values), len(path.values)
-        steps = {rule: path.choose(rule) for rule in RULES}
-        self._models = {
-            rule: self._model_at(step, path, data) | {"lambda_": path.values[step]} for rule, step in steps.items()
-        }
-        self._set(self._models[self.rule])
+        self._choose_from(path, mean, data)
+        self.n_iter_ = len(path.values)
 
     def _penalty(self, data: Data, likelihood: CoxLikelihood) -> tuple[Design, Form, Weights]:
         check_number("alpha, unless it is 0,", self.alpha, 1e-3, 1)

@@ -163,8 +163,13 @@ class PenalizedCox(TunedCox):
         solver = Solver(likelihood, *self._penalty(data, likelihood), self.tol, self.max_iter)
         lambdas, complete = grid(solver.lambda_max), self.lambdas is not None
         path = follow_path(solver, lambdas, complete=complete, early_stop=self.early_stop, criterion=self.criterion)
-        self._keep_path(path, solver.design.mean)
-        self.lambdas_, self.n_iter_ = np.array(path.values), int(solver.state.sweeps.sum())
+        self._choose_from(path, solver.design.mean, data)
+        self.n_iter_ = int(solver.state.sweeps.sum())
+
+    def _choose_from(self, path: Path, mean: Floats, data: Data) -> None:
+        """Keep the path and each rule's model, and become that of `rule`."""
+        self._keep_path(path, mean)
+        self.lambdas_ = np.array(path.values)
         steps = {rule: path.choose(rule) for rule in RULES}
         self._models = {
             rule: self._model_at(step, path, data) | {"lambda_": path.values[step]} for rule, step in steps.items()
