@@ -49,7 +49,7 @@ class GroupCox(_GroupedCox):
             design = self._design(data, likelihood, layout)
             return design, form, design.factors(single=1.0)
         orthonormal = OrthonormalDesign(data.X, likelihood, layout, self.tol, self._eligible(data, likelihood))
-        return orthonormal, form, orthonormal.factors(block=np.sqrt(np.maximum(orthonormal.rank, 1)))
+        return orthonormal, form, orthonormal.group_factors()
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sparsehazard.errors import InputError, require
 from sparsehazard.inputs.columns import find_columns, in_column_order
 from sparsehazard.inputs.target import Data
-from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.arrays import Indices
 
 UNGROUPED = "(ungrouped)"
 
@@ -33,10 +33,6 @@ class Layout:
 
     def per_latent(self, per_block: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(per_block, self.sizes, axis=-1)
-
-    def sum_copies(self, latent: Floats, n_columns: int) -> Floats:
-        used = (latent != 0).nonzero()[0]
-        return np.bincount(self.column[used], latent[used], n_columns).astype(np.float64, copy=False)
 
 
 def _read_mapping(groups: Mapping[Hashable, Any], p: int, names: pd.Index | None) -> dict[Hashable, Indices]:

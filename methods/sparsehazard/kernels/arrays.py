@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Matrix = Any
@@ -23,5 +24,9 @@ def padded(n_vectors: int, length: int, dtype: DTypeLike = np.float64) -> NDArra
 
 def dense_columns(X: Matrix, columns: Indices | slice) -> Floats:
     """A float64 copy of some columns."""
-    part = X[:, columns]
-    return np.array(part if isinstance(part, np.ndarray) else part.toarray(), dtype=np.float64)
+    if not isinstance(X, np.ndarray):
+        return X[:, columns].toarray().astype(np.float64, copy=False)
+    if isinstance(columns, slice):
+        return X[:, columns].astype(np.float64)
+    part = X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns]  # `take` reads each row only once
+    return part.astype(np.float64, copy=False)

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
 
 from sparsehazard.kernels.cache import keep_compiled
@@ -22,6 +23,8 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 # Without inlining, a fresh kernel and a cached one would call differently vectorised copies of their callees,
 # and the first run of an installation would differ from later ones in its last digits.
 _OPTIONS["forceinline"] = True
+_FULL_OPTIMISATION = numba.config.OPT  # type: ignore[attr-defined]
+_LIGHT_OPTIMISATION = 1  # it compiles sooner than none, which leaves more code to translate
 
 
 @cache
@@ -33,14 +36,35 @@ def _digest(module_name: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def _optimise_at(level: int, dispatcher: Any) -> None:
+    """numba has one level for all functions, so it is set while this one compiles."""
+    config: Any = numba.config
+    compile_signature = dispatcher.compile
+
+    def at_level(signature: Any) -> Any:
+        with global_compiler_lock:
+            configured, config.OPT = config.OPT, level
+            try:
+                return compile_signature(signature)
+            finally:
+                config.OPT = configured
+
+    dispatcher.compile = at_level
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(**_OPTIONS | options)(function)
-    if is_jitted(dispatcher):  # It is not under NUMBA_DISABLE_JIT.
-        # numba's own key ignores the files of a kernel's callees, and would run stale code after an update.
-        source = _digest(function.__module__)
-        # The user's cache folder also serves a read-only installation, and all workers.
-        root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("sparsehazard"))  # type: ignore[attr-defined]
-        keep_compiled(dispatcher, root / source, source + _digest(__name__))
+    if not is_jitted(dispatcher):  # It is not under NUMBA_DISABLE_JIT.
+        return dispatcher
+    if options.get("no_cpython_wrapper"):
+        _optimise_at(_LIGHT_OPTIMISATION, dispatcher)
+        return dispatcher
+    _optimise_at(_FULL_OPTIMISATION, dispatcher)
+    # numba's own key ignores the files of a kernel's callees, and would run stale code after an update.
+    source = _digest(function.__module__)
+    # The user's cache folder also serves a read-only installation, and all workers.
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("sparsehazard"))  # type: ignore[attr-defined]
+    keep_compiled(dispatcher, root / source, source + _digest(__name__))
     return dispatcher
 
 
@@ -54,9 +78,21 @@ def leaf(function: Callable[..., Any]) -> Any:
     return _compile(function, fastmath=_REORDER, _nrt=False)
 
 
+def inner(function: Callable[..., Any]) -> Any:
+    """As `leaf`, for a function that only kernels call.
+
+    It is fully optimised only where it is inlined, and not once more at every level on the way there.
+    """
+    return _compile(function, fastmath=_REORDER, _nrt=False, no_cpython_wrapper=True)
+
+
 def as_written(function: Callable[..., Any]) -> Any:
     """Compile a function that rounds alike on every processor: no operation is reordered or fused."""
     return _compile(function)
+
+
+def _inner_as_written(function: Callable[..., Any]) -> Any:
+    return _compile(function, fastmath=False, _nrt=False, no_cpython_wrapper=True)
 
 
 def _exact(function: Callable[..., Any]) -> Any:
@@ -81,11 +117,29 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
-@leaf
+@inner
 def copy_into(source: np.ndarray, target: np.ndarray) -> None:
     """target[:source.size] = source, without the temporary that a slice assignment would allocate."""
     for i in range(source.size):
         target[i] = source[i]
+
+
+@_inner_as_written
+def running_sums(values: np.ndarray, out: np.ndarray) -> None:
+    """Cumulative sums. Four terms are summed apart from the total, so that few additions wait for one another."""
+    total, whole = 0.0, values.size // 4
+    for block in range(whole):
+        i = np.uint64(4 * block)
+        one = values[i]
+        two = one + values[i + np.uint64(1)]
+        three = two + values[i + np.uint64(2)]
+        four = three + values[i + np.uint64(3)]
+        out[i] = total + one
+        out[i + np.uint64(1)] = total + two
+        out[i + np.uint64(2)] = total + three
+        out[i + np.uint64(3)] = total = total + four
+    for rest in range(4 * whole, values.size):
+        out[rest] = total = total + values[rest]
 
 
 # The C library's exp and log take one number at a time, and would be most of a likelihood's cost.

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from sparsehazard.inputs.checks import check_choice, check_vector
 from sparsehazard.inputs.target import Target, check_target
 from sparsehazard.kernels.arrays import Floats, Indices, padded
-from sparsehazard.kernels.jit import exp, leaf, log
+from sparsehazard.kernels.jit import copy_into, exp, inner, leaf, log, running_sums
 
 Positions = NDArray[np.uint32]  # unsigned, so that kernels test no index for being negative
 
@@ -33,6 +33,12 @@ class RiskSets(NamedTuple):
     through: Positions
     waiting: Positions
     """For each event, places in the running sums: before its tie, after it, and after the rows yet to enter."""
+    event_bounds: Positions
+    """As `bounds`, among the events."""
+    last_event: Positions
+    """For each row, the place of the latest event at which it is at risk, in running sums over the events."""
+    tied: Positions
+    """The events that share their time. Empty for Breslow's rule."""
     weight: Floats
     event_weight: Floats
     """Folds by rows."""
@@ -58,54 +64,64 @@ class Scratch(NamedTuple):
     log_denominator: Floats
 
 
-@leaf
+@inner
 def gather(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, out: Floats) -> None:
     """Sum row values over each event's risk set. Each stratum's running sum starts from a zero of its own."""
     sums, late = work.sums, work.late_sums
     for s in range(sets.bounds.size - 1):
         start, stop = sets.bounds[s], sets.bounds[s + 1]
-        rows, running, total = values[start:stop], sums[start + s :], 0.0
-        running[0] = 0.0
-        for i in range(rows.size):
-            total += rows[i]
-            running[i + 1] = total
+        sums[start + s] = late[start + s] = 0.0
+        running_sums(values[start:stop], sums[start + s + 1 :])
         entries, running, total = sets.by_entry[start:stop], late[start + s :], 0.0
-        running[0] = 0.0
         for i in range(entries.size):
             total += values[entries[i]]
             running[i + 1] = total
     for e in range(out.size):
-        out[e] = (1.0 - fraction[e]) * sums[sets.through[e]] + fraction[e] * sums[sets.before[e]]
+        out[e] = sums[sets.through[e]]
+    for e in sets.tied:
+        out[e] = (1.0 - fraction[e]) * out[e] + fraction[e] * sums[sets.before[e]]
     for e in range(sets.waiting.size):
         out[e] -= late[sets.waiting[e]]
 
 
-@leaf
+@inner
 def scatter(sets: RiskSets, fraction: Floats, values: Floats, work: Scratch, out: Floats) -> None:
     """Sum event values over the events at which each row is at risk."""
     sums, late = work.sums, work.late_sums
-    for i in range(sums.size):
-        sums[i] = late[i] = 0.0
-    for e in range(values.size):
-        sums[sets.through[e]] += (1.0 - fraction[e]) * values[e]
-        if fraction[e] > 0.0:
-            sums[sets.before[e]] += fraction[e] * values[e]
-    for e in range(sets.waiting.size):
-        late[sets.waiting[e]] += values[e]
+    # The events are summed from the earliest on, which is against the order of the rows.
     for s in range(sets.bounds.size - 1):
-        start, stop = sets.bounds[s], sets.bounds[s + 1]
-        rows, running, total = out[start:stop], sums[start + s + 1 :], 0.0
-        for back in range(rows.size):
-            last = np.uint64(rows.size - 1 - back)
-            total += running[last]
-            rows[last] = total
-        entries, running, total = sets.by_entry[start:stop], late[start + s + 1 :], 0.0
-        for i in range(entries.size - 1, -1, -1):
-            total += running[i]
-            out[entries[i]] -= total
+        start, stop = sets.event_bounds[s], sets.event_bounds[s + 1]
+        sums[stop + s] = 0.0
+        running_sums(values[start:stop][::-1], sums[start + s : stop + s][::-1])
+    for i in range(out.size):
+        out[i] = sums[sets.last_event[i]]
+    if sets.tied.size:
+        _spare_tied_events(sets, fraction, values, sums, out)
+    if sets.waiting.size:
+        for i in range(late.size):
+            late[i] = 0.0
+        for e in range(sets.waiting.size):
+            late[sets.waiting[e]] += values[e]
+        for s in range(sets.bounds.size - 1):
+            start, stop = sets.bounds[s], sets.bounds[s + 1]
+            entries, running, total = sets.by_entry[start:stop], late[start + s + 1 :], 0.0
+            for i in range(entries.size - 1, -1, -1):
+                total += running[i]
+                out[entries[i]] -= total
 
 
-@leaf
+@inner
+def _spare_tied_events(sets: RiskSets, fraction: Floats, values: Floats, sums: Floats, out: Floats) -> None:
+    """By Efron's rule, a tied event is out of the k-th risk set of its tie with probability k/m."""
+    for e in sets.tied:
+        sums[sets.before[e]] = 0.0
+    for e in sets.tied:
+        sums[sets.before[e]] += fraction[e] * values[e]
+    for e in sets.tied:
+        out[sets.event_row[e]] -= sums[sets.before[e]]
+
+
+@inner
 def _exponentiate(weight: Floats, eta: Floats, risk: Floats) -> float:
     """Set risk to weight * exp(eta - shift) and return the shift, the largest eta that has weight."""
     shift = -np.inf
@@ -117,28 +133,35 @@ def _exponentiate(weight: Floats, eta: Floats, risk: Floats) -> float:
     return shift
 
 
-@leaf
+@inner
 def evaluate(
-    sets: RiskSets, fold: int, eta: Floats, work: Scratch, expected: Floats, vectors: Floats, products: Floats
+    sets: RiskSets,
+    fold: int,
+    eta: Floats,
+    work: Scratch,
+    expected: Floats,
+    vectors: Floats | None,
+    products: Floats | None,
 ) -> float:
     """Return pl(eta), and set each row's expected events: the gradient in eta is event_weight - expected.
 
-    Each row of `products` is set to the information (minus the Hessian in eta) times that row of `vectors`;
-    pass both without rows to skip that. diag(expected) bounds the information from above.
+    Each row of `products` is set to the information (minus the Hessian in eta) times that row of `vectors`.
+    diag(expected) bounds the information from above. An empty `expected` asks for pl alone.
     """
     weight, fraction, n = sets.weight[fold], sets.fraction[fold], sets.weight.shape[1]
     risk, spread, pending, hazard = work.risk, work.spread, work.pending, work.hazard
     total = 0.0
     for i in range(n):
         total += sets.event_weight[fold, i] * eta[i]
+    for i in range(expected.size):
         expected[i] = 0.0
-    for v in range(vectors.shape[0]):
-        for i in range(n):
-            products[v, i] = 0.0
+    if products is not None:
+        for v in range(len(products)):
+            for i in range(n):
+                products[v, i] = 0.0
     if not np.isfinite(total):
         return -np.inf
-    for e in range(pending.size):
-        pending[e] = sets.share[fold, e]
+    copy_into(sets.share[fold], pending)
 
     # One round serves any usual eta. Risk sets far below the largest eta are left to another, on their own scale.
     for _ in range(n):
@@ -154,18 +177,20 @@ def evaluate(
             hazard[e] = share / denominator
             pending[e] -= share
             left += pending[e]
-        scatter(sets, fraction, hazard, work, spread)
-        for i in range(n):
-            expected[i] += risk[i] * spread[i]
-        for v in range(vectors.shape[0]):
+        if expected.size:
+            scatter(sets, fraction, hazard, work, spread)
             for i in range(n):
-                spread[i] = risk[i] * vectors[v, i]
-            gather(sets, fraction, spread, work, work.moment)
-            for e in range(pending.size):
-                work.moment[e] *= hazard[e] / max(work.denominator[e], sets.floor)
-            scatter(sets, fraction, work.moment, work, spread)
-            for i in range(n):
-                products[v, i] -= risk[i] * spread[i]
+                expected[i] += risk[i] * spread[i]
+        if vectors is not None and products is not None:
+            for v in range(len(vectors)):
+                for i in range(n):
+                    spread[i] = risk[i] * vectors[v, i]
+                gather(sets, fraction, spread, work, work.moment)
+                for e in range(pending.size):
+                    work.moment[e] *= hazard[e] / max(work.denominator[e], sets.floor)
+                scatter(sets, fraction, work.moment, work, spread)
+                for i in range(n):
+                    products[v, i] -= risk[i] * spread[i]
         if left == 0.0:
             break
         for e in range(pending.size):
@@ -175,10 +200,27 @@ def evaluate(
             work.live[i] = weight[i] if spread[i] * n > 0.5 else 0.0
         weight = work.live
 
-    for v in range(vectors.shape[0]):
-        for i in range(n):
-            products[v, i] += expected[i] * vectors[v, i]
+    if vectors is not None and products is not None:
+        for v in range(len(vectors)):
+            for i in range(n):
+                products[v, i] += expected[i] * vectors[v, i]
     return total
+
+
+@leaf
+def _evaluate_rows(
+    sets: RiskSets,
+    fold: int,
+    eta: Floats,
+    work: Scratch,
+    expected: Floats,
+    vectors: Floats,
+    products: Floats,
+    pl: Floats,
+) -> None:
+    """`evaluate` for each row of `eta`."""
+    for row in range(len(eta)):
+        pl[row] = evaluate(sets, fold, eta[row], work, expected, vectors, products)
 
 
 class CoxLikelihood:
@@ -228,7 +270,10 @@ class CoxLikelihood:
             waiting = np.searchsorted(entry_key[by_entry], time_key[rows], side="right") + stratum[rows]
             floor = 1e-5 * weight.min(initial=np.inf, where=weight > 0)  # these sums subtract, so lose digits
         bounds = np.searchsorted(stratum, np.arange(stratum[-1] + 2))
-        positions = (bounds, by_entry, rows, before, before + np.bincount(tie)[tie], waiting)
+        tie_size = np.bincount(tie)[tie]
+        last_event = np.searchsorted(before + tie_size, np.arange(event.size) + stratum, side="right") + stratum
+        by_event = (np.searchsorted(rows, bounds), last_event, np.flatnonzero(efron & (tie_size > 1)))
+        positions = (bounds, by_entry, rows, before, before + tie_size, waiting, *by_event)
         values = (weight, weight * event, share, fraction)
         fields: list[Any] = [x.astype(np.uint32) for x in positions] + [np.ascontiguousarray(x) for x in values]
         return RiskSets(*fields, float(floor))  # type: ignore[call-arg]
@@ -242,9 +287,15 @@ class CoxLikelihood:
     def derivatives(self, eta: Floats, vectors: Floats | None = None, fold: int = 0) -> tuple[float, Floats, Floats]:
         """pl, its gradient in eta, and the information times each row of `vectors`. `eta` holds any offset."""
         vectors = np.empty((0, eta.size)) if vectors is None else np.ascontiguousarray(vectors)
-        expected, products = np.empty(eta.size), np.empty(vectors.shape)
-        value = evaluate(self.sets, fold, eta, self.scratch, expected, vectors, products)
-        return value, self.sets.event_weight[fold] - expected, products
+        expected, products, pl = np.empty(eta.size), np.empty(vectors.shape), np.empty(1)
+        _evaluate_rows(self.sets, fold, eta[None], self.scratch, expected, vectors, products, pl)
+        return float(pl[0]), self.sets.event_weight[fold] - expected, products
+
+    def values(self, eta: Floats, fold: int = 0) -> Floats:
+        """pl under each row of `eta`."""
+        pl, nothing = np.empty(len(eta)), eta[:0]
+        _evaluate_rows(self.sets, fold, eta, self.scratch, pl[:0], nothing, nothing, pl)
+        return pl
 
 
 def partial_likelihood(
@@ -265,4 +316,4 @@ def added_likelihood(target: Target, risks: Floats, training: NDArray[np.bool_],
     """For each row of `risks`, what the other rows add to pl of the `training` rows: one split's term of CVPL."""
     likelihood = CoxLikelihood(target, ties, np.array([np.ones_like(training), training]))
     ordered = np.ascontiguousarray(risks[:, likelihood.order])
-    return [likelihood.derivatives(eta)[0] - likelihood.derivatives(eta, fold=1)[0] for eta in ordered]
+    return (likelihood.values(ordered) - likelihood.values(ordered, fold=1)).tolist()

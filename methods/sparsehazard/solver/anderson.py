@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsehazard.kernels.arrays import Floats
-from sparsehazard.kernels.jit import leaf
+from sparsehazard.kernels.jit import inner
 
 MEMORY = 8
 
@@ -19,7 +19,7 @@ class History(NamedTuple):
     system: Floats
 
 
-@leaf
+@inner
 def extrapolate(history: History, count: int, out: Floats) -> None:
     """Mix the results of sweeps 0 to `count`, of which the caller has just stored the last."""
     last, used = count % MEMORY, min(count + 1, MEMORY)

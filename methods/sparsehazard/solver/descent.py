@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsehazard.kernels.arrays import Floats
-from sparsehazard.kernels.jit import copy_into, leaf
+from sparsehazard.kernels.jit import copy_into, inner
 from sparsehazard.likelihood.cox import RiskSets, Scratch, evaluate
 from sparsehazard.solver.anderson import MEMORY, History, extrapolate
 from sparsehazard.solver.penalties import Form, tangent
@@ -13,14 +13,16 @@ from sparsehazard.solver.sweep import Quadratic, WorkingSet, add_predictor, swee
 
 
 class Task(NamedTuple):
-    """Minimise -pl / (total weight) + penalty at `lam`, until the violation is at most `tol`."""
+    """Minimise -pl / (total weight) + penalty at `lam`, until each fold's violation is at most its `tol`."""
 
     form: Form
     lam: float
-    tol: float
+    tol: Floats
     max_iter: int
     momentum: float
     """How far to continue the path's last step for a first guess."""
+    squares: bool = False
+    """Take eta @ eta / 2 as the loss instead, as `gram` does."""
 
 
 class Points(NamedTuple):
@@ -33,7 +35,7 @@ class Points(NamedTuple):
     """Each row's expected events at `trial`."""
 
 
-@leaf
+@inner
 def _keep_signs(ws: WorkingSet, model: Quadratic, like: Floats, point: Floats) -> None:
     """Zero the coefficients of `point` that an extrapolation took across a kink of the penalty, or off one."""
     width = model.move.size
@@ -49,56 +51,74 @@ def _keep_signs(ws: WorkingSet, model: Quadratic, like: Floats, point: Floats) -
         add_predictor(ws, g, steps, point)
 
 
-@leaf
+@inner
+def _loss(task: Task, sets: RiskSets, fold: int, scratch: Scratch, total: float, n: int, points: Points) -> float:
+    """The loss at `points.trial`, whose first n entries are eta."""
+    if not task.squares:
+        return -evaluate(sets, fold, points.trial, scratch, points.expected, None, None) / total
+    square = 0.0
+    for i in range(n):
+        square += points.trial[i] ** 2
+    return square / 2
+
+
+@inner
+def _expand(task: Task, event_weight: Floats, total: float, n: int, points: Points, model: Quadratic) -> None:
+    """Make `model` the quadratic at `points.trial`."""
+    scale = 1.0 / total
+    if task.squares:
+        for i in range(n):
+            model.residual[i], model.curvature[i], model.move[i] = -points.trial[i], 1.0, 0.0
+    else:
+        for i in range(n):
+            model.residual[i] = (event_weight[i] - points.expected[i]) * scale
+            model.curvature[i] = points.expected[i] * scale
+            model.move[i] = 0.0
+
+
+@inner
 def descend(
     task: Task,
     sets: RiskSets,
     fold: int,
     scratch: Scratch,
+    total: float,
+    n: int,
     ws: WorkingSet,
     model: Quadratic,
     history: History,
     points: Points,
-    pl: float,
+    loss: float,
 ) -> tuple[float, float, int]:
-    """Improve `points.current`, whose likelihood is `pl`, trying `points.trial` first.
+    """Improve `points.current`, which has that `loss`. First try `points.trial`, with the signs of `points.swept`.
 
-    Returns the new pl, the violation and the number of sweeps. `model.residual` is that of the result.
+    Returns the new loss, the violation and the number of sweeps. `model.residual` is that of the result, and
+    `points.trial` is the next point that would have been tried.
     """
     current, swept, trial, _ = points
-    width, n = model.move.size, sets.weight.shape[1]
-    nothing, expected = history.gram[:0], points.expected
-    scale = 0.0
-    for i in range(n):
-        scale += sets.weight[fold, i]
-    scale = 1.0 / scale
-
-    objective = tangent(task.form, task.lam, current[width:], ws.bounds, ws.sizes, ws.factors, model.slopes)
-    objective -= pl * scale
-    copy_into(current, swept)
-    _keep_signs(ws, model, current, trial)
-
+    width = model.move.size
+    objective = loss + tangent(task.form, task.lam, current[width:], ws.bounds, ws.sizes, ws.factors, model.slopes)
     guessed, count, sweeps, failures, violation = True, 0, 0, 0, np.inf
     while failures < 60:
-        trial_pl = evaluate(sets, fold, trial, scratch, expected, nothing, nothing)
-        value = tangent(task.form, task.lam, trial[width:], ws.bounds, ws.sizes, ws.factors, model.slopes)
-        value -= trial_pl * scale
+        if failures == 0:
+            _keep_signs(ws, model, swept, trial)
+            if sweeps == 0:
+                copy_into(current, swept)
+            elif violation <= task.tol[fold] or sweeps >= task.max_iter:
+                break
+        trial_loss = _loss(task, sets, fold, scratch, total, n, points)
+        value = trial_loss + tangent(task.form, task.lam, trial[width:], ws.bounds, ws.sizes, ws.factors, model.slopes)
         if not value <= objective + 1e-13 * max(abs(objective), 1.0):  # the slack is rounding error
             for i in range(trial.size):
                 trial[i] = swept[i] if guessed else (trial[i] + current[i]) / 2
             guessed, count, failures = False, 0, failures + 1
             continue
-        objective, pl, failures = value, trial_pl, 0
-        for i in range(n):
-            model.residual[i] = (sets.event_weight[fold, i] - expected[i]) * scale
-            model.curvature[i] = expected[i] * scale
-            model.move[i] = 0.0
+        objective, loss, failures = value, trial_loss, 0
+        _expand(task, sets.event_weight[fold], total, n, points, model)
         copy_into(trial, current)
         copy_into(trial, swept)
         violation = sweep(ws, model, swept[width:])
         sweeps += 1
-        if violation <= task.tol or sweeps >= task.max_iter:
-            break
         for i in range(n):
             swept[i] += model.move[i]
         copy_into(swept, history.result[count % MEMORY])
@@ -106,6 +126,5 @@ def descend(
         for j in range(step.size):
             step[j] = (after[j] - before[j]) * ws.spread[j]
         extrapolate(history, count, trial)
-        _keep_signs(ws, model, swept, trial)
         guessed, count = count > 0, count + 1
-    return pl, violation, sweeps
+    return loss, violation, sweeps

@@ -9,10 +9,11 @@ from scipy.special import ndtri
 from sparsehazard.kernels.arrays import Floats, Indices, Mask
 from sparsehazard.kernels.threads import in_parts
 from sparsehazard.likelihood.cox import CoxLikelihood
-from sparsehazard.solver.admission import admit, renew, store_gradients
+from sparsehazard.solver.admission import admit, find_due, store_gradients
 from sparsehazard.solver.descent import Task
 from sparsehazard.solver.design import Design
-from sparsehazard.solver.lockstep import all_rows_likelihood, solve_folds
+from sparsehazard.solver.gram import Gram
+from sparsehazard.solver.lockstep import solve_folds
 from sparsehazard.solver.penalties import LINEAR, Form, Weights
 from sparsehazard.solver.state import State
 
@@ -36,9 +37,14 @@ class Solver:
         self.folds = np.arange(n_folds)
         self.state = State(
             coef=np.zeros((n_folds, m)),
+            refined=np.zeros((n_folds, m)),
+            refined_eta=np.tile(likelihood.offset, (n_folds, 1)),
             earlier=np.zeros((n_folds, m)),
             earlier_eta=np.zeros((n_folds, n)),
             gradient=np.zeros((n_folds, m)),
+            drift=np.zeros(n_folds),
+            screened_at=np.zeros((n_folds, m)),
+            screened=design.vectors(np.zeros((n_folds, n))),
             member=np.zeros((n_folds, m), dtype=bool),
             visit=np.arange(m)[None],
             visit_block=np.arange(design.layout.sizes.size)[None],
@@ -50,20 +56,24 @@ class Solver:
         )
         self._slopes = Weights(np.empty(m), np.empty(design.layout.sizes.size))
         self._wanted = np.zeros(design.X.shape[1], dtype=bool)
-        self._step = 0.0
+        self._place = np.empty(design.X.shape[1], dtype=np.intp)
+        self._due = np.zeros(m, dtype=bool)
+        self._gram, self._step = Gram(likelihood, design), 0.0
+        self._tolerances = np.full(n_folds, self.tol)
         self.violation = np.zeros(n_folds)
         """Each fold's largest violation of the optimality conditions, as a share of lambda."""
         self._converge(_OUT_OF_REACH, 0.01 * design.columns.unit, self.folds)
+        self.lam = self.lambda_max = self._find_lambda_max()
         if form.shape != LINEAR:
             self._visit_strongest_first()
-        self.lam = self.lambda_max = self._find_lambda_max()
 
     @property
     def converged(self) -> Mask:
-        return self.violation <= self.tol
+        return self.violation <= self._tolerances
 
-    def solve(self, lam: float, folds: Indices | None = None) -> None:
-        """Move `folds` (all by default) to their solutions at `lam`."""
+    def solve(self, lam: float, folds: Indices | None = None, *, slack: float = 1.0) -> None:
+        """Move `folds` (all by default) to their solutions at `lam`. All but fold 0 may miss by `slack` times `tol`."""
+        self._tolerances[1:] = self.tol * slack
         folds = self.folds if folds is None else folds
         smallest = 1e-4 * self.lambda_max
         while self.lam * _LONGEST_STEP > max(lam, smallest):
@@ -94,18 +104,18 @@ class Solver:
         values = design.exact(column) - design.columns.mean[fold, column]
         state.eta[fold] += values @ (step[moved] * design.columns.scale[fold, column])
         state.coef[fold] += step
+        state.refined[fold], state.refined_eta[fold] = state.coef[fold], state.eta[fold]
         state.pl[fold], self._step = -np.inf, 0.0
 
     def held_out(self) -> Floats:
         """Each fold's term of CVPL: pl of all rows less pl of its training rows (Tang's equation 12)."""
-        everyone = all_rows_likelihood(self.likelihood.sets, self.likelihood.scratch, self.state.eta[1:])
-        return everyone - self.state.pl[1:]
+        return self.likelihood.values(self.state.eta[1:]) - self.state.pl[1:]
 
     def _advance(self, lam: float, folds: Indices, unit: float) -> None:
         step = self.lam - min(lam, self.lambda_max)
         momentum = min(step / self._step, 2.0) if step > 0 and self._step > 0 else 0.0
         if not momentum:
-            self.state.earlier[:], self.state.earlier_eta[:] = self.state.coef, self.state.eta
+            self.state.earlier[:], self.state.earlier_eta[:] = self.state.refined, self.state.refined_eta
         # A strong rule: the further lambda moves, the further an idle column's gradient may have moved too.
         reach = 0.99 - 0.6 * min(step / lam, 0.25) if step > 0 and lam > 0 else 0.98
         self._converge(lam, unit, folds, reach, momentum)
@@ -114,24 +124,40 @@ class Solver:
     def _converge(self, lam: float, unit: float, folds: Indices, reach: float = 1.0, momentum: float = 0.0) -> None:
         state = self.state
         unit = max(unit, self.design.resolution / self.tol)
-        task = Task(self.form, float(lam), float(self.tol * unit), self.max_iter, float(momentum))
-        renew(self.design.columns, state, folds)
+        task = Task(self.form, float(lam), self._tolerances * unit, self.max_iter, float(momentum))
         self._admit(lam, 0.0, reach, folds)
         while folds.size:
             self._solve_folds(task, folds)
-            store_gradients(self.design.columns, state, folds, self.design.products(state.residual[folds]))
-            outside = self._admit(lam, task.tol, reach, folds)
+            self.design.wake(lam, state.residual, self.factors)
+            self.screen(lam, folds)
+            outside = self._admit(lam, self.tol * unit, reach, folds)
             self.violation[folds] = np.maximum(state.violation[folds], outside) / unit
-            folds, task = folds[outside >= task.tol], task._replace(momentum=0.0)
+            folds, task = folds[outside >= task.tol[folds]], task._replace(momentum=0.0)
 
     def _solve_folds(self, task: Task, folds: Indices) -> None:
         likelihood, columns = self.likelihood, self.design.columns
+        folds = self._gram.improve(task, self.factors, self.state, folds)
+        if not folds.size:
+            return
 
         def solve(part: slice) -> None:
             scratch = likelihood.new_scratch() if part.start else likelihood.scratch
             solve_folds(task, likelihood.sets, scratch, columns, self.factors, self.state, folds[part])
 
-        in_parts(solve, folds.size, 4 * folds.size * likelihood.order.size * int(self.state.member[0].sum()))
+        in_play = int(np.count_nonzero(self.state.member[0]))
+        in_parts(solve, folds.size, 4 * folds.size * likelihood.order.size * in_play)
+
+    def screen(self, lam: float, folds: Indices) -> None:
+        """Bring up to date the gradients of the coefficients at zero that could be near their slopes at `lam`."""
+        design, state, weight = self.design, self.state, self.likelihood.sets.weight
+        marks = self._due, self._wanted
+        find_due(self.form, float(lam), weight, design.columns, self.factors, state, folds, self._slopes, *marks)
+        due, wanted = self._due.nonzero()[0], self._wanted.nonzero()[0]
+        self._wanted[wanted] = False
+        vectors = state.screened if folds.size == self.folds.size else design.vectors(state.residual[folds])
+        self._place[wanted] = np.arange(wanted.size)
+        at = self._place[design.layout.column[due]]
+        store_gradients(design.columns, state, folds, due, at, design.products_of(wanted, vectors).astype(np.float64))
 
     def _admit(self, lam: float, tol: float, reach: float, folds: Indices) -> Floats:
         outside = np.empty(folds.size)
@@ -175,14 +201,17 @@ class Solver:
                 low, high = (middle, high) if self._admit(middle, np.inf, 1.0, first)[0] > 0 else (low, middle)
             return float(high)
 
-        rough = bisect(1e-12 * design.columns.unit, 1e12 * design.columns.unit, 1e-4)
-        if rough < 2e-12 * design.columns.unit:  # nothing is left to explain
+        least = 1e-12 * design.columns.unit
+        self.screen(least, self.folds)
+        rough = bisect(least, 1e12 * design.columns.unit, 1e-4)
+        if design.wake(rough, state.residual, self.factors):
+            return self._find_lambda_max()
+        if rough < 2 * least:  # nothing is left to explain
             return design.columns.unit
         # Single precision found the columns that enter first. Their exact gradients settle the value.
         self._admit(rough, 0.0, 0.999, first)
-        products = design.products(state.residual[:1]).astype(np.float64)
-        leading = design.layout.column[state.member[0]]
-        products[0, leading] = state.residual[0] @ design.exact(leading)
-        store_gradients(design.columns, state, first, products)
-        renew(design.columns, state, first)
+        leading = np.flatnonzero(state.member[0])
+        products = state.residual[0] @ design.exact(design.layout.column[leading])
+        store_gradients(design.columns, state, first, leading, np.arange(leading.size), products[:, None])
+        state.member[0, design.layout.bounds[1] :] = False
         return bisect(0.999 * rough, 1.001 * rough, 1e-10)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from sparsehazard.kernels.arrays import Floats, Indices
-from sparsehazard.kernels.jit import kernel
-from sparsehazard.likelihood.cox import RiskSets, Scratch, evaluate
+from sparsehazard.kernels.jit import copy_into, inner, kernel
+from sparsehazard.likelihood.cox import RiskSets, Scratch
 from sparsehazard.solver.anderson import MEMORY, History
 from sparsehazard.solver.descent import Points, Task, descend
 from sparsehazard.solver.design import Columns
@@ -51,19 +51,35 @@ def _working_set(columns: Columns, factors: Weights, state: State, fold: int) ->
     )
 
 
+@inner
+def _take(momentum: float, state: State, fold: int, latent: Indices, width: int, points: Points) -> None:
+    """Set the points that `descend` starts from. With momentum, the refined one becomes the earlier."""
+    refined, earlier = state.refined_eta[fold], state.earlier_eta[fold]
+    copy_into(state.eta[fold], points.current)
+    for i in range(refined.size):
+        points.trial[i] = refined[i] + momentum * (refined[i] - earlier[i])
+    if momentum != 0.0:
+        copy_into(refined, earlier)
+    refined, earlier = state.refined[fold], state.earlier[fold]
+    for at, j in enumerate(latent):
+        points.current[width + at], points.swept[width + at] = state.coef[fold, j], refined[j]
+        points.trial[width + at] = refined[j] + momentum * (refined[j] - earlier[j])
+        if momentum != 0.0:
+            earlier[j] = refined[j]
+
+
 @kernel
 def solve_folds(
     task: Task, sets: RiskSets, scratch: Scratch, columns: Columns, factors: Weights, state: State, folds: Indices
 ) -> None:
     """Solve each of `folds` on its working set, and update its state."""
-    width = columns.pool.shape[1]
+    n, width = state.eta.shape[1], columns.pool.shape[1]
     rows = _aligned(4, width, columns.pool)
     for fold in folds:
         latent, ws = _working_set(columns, factors, state, fold)
         k, blocks = latent.size, ws.sizes.size
-        coef, earlier, eta = state.coef[fold], state.earlier[fold], state.eta[fold]
         memory = _aligned(4, width + k, state.eta)
-        points = Points(memory[0, : width + k], memory[1, : width + k], memory[2, : width + k], memory[3])
+        points = Points(memory[0, : width + k], memory[1, : width + k], memory[2, : width + k], memory[3, :n])
         history = History(
             np.empty((MEMORY, k)),
             np.empty((MEMORY, width + k)),
@@ -73,40 +89,21 @@ def solve_folds(
         slopes, ridge = Weights(np.empty(k), np.empty(blocks)), task.lam * task.form.ridge
         model = Quadratic(rows[0], rows[1], rows[2], slopes, ridge, np.empty(blocks), rows[3], np.empty((4, k)))
 
-        events = total = 0.0
-        for i in range(eta.size):
-            points.current[i] = eta[i]
-            points.trial[i] = eta[i] + task.momentum * (eta[i] - state.earlier_eta[fold, i])
-            if task.momentum != 0.0:
-                state.earlier_eta[fold, i] = eta[i]
-            events += sets.event_weight[fold, i]
-            total += sets.weight[fold, i]
         for g in range(blocks):
             variance = 1e-300
             for j in range(ws.bounds[g], ws.bounds[g + 1]):
                 variance += ws.spread[j] ** 2
-            model.bound[g] = events / total * variance / (ws.bounds[g + 1] - ws.bounds[g])
-        for at, j in enumerate(latent):
-            points.current[width + at] = coef[j]
-            points.trial[width + at] = coef[j] + task.momentum * (coef[j] - earlier[j])
-            if task.momentum != 0.0:
-                earlier[j] = coef[j]
+            model.bound[g] = columns.event_rate[fold] * variance / (ws.bounds[g + 1] - ws.bounds[g])
 
-        state.pl[fold], state.violation[fold], sweeps = descend(
-            task, sets, fold, scratch, ws, model, history, points, state.pl[fold]
+        _take(task.momentum, state, fold, latent, width, points)
+        total = columns.total[fold]
+        loss, state.violation[fold], sweeps = descend(
+            task, sets, fold, scratch, total, n, ws, model, history, points, -state.pl[fold] / total
         )
+        state.pl[fold] = -loss * total
         state.sweeps[fold] += sweeps
         for at, j in enumerate(latent):
-            coef[j] = points.current[width + at]
-        for i in range(eta.size):
-            eta[i] = points.current[i]
-            state.residual[fold, i] = model.residual[i]
-
-
-@kernel
-def all_rows_likelihood(sets: RiskSets, scratch: Scratch, eta: Floats) -> Floats:
-    """pl of all rows under each fold's linear predictor."""
-    values, expected, nothing = np.empty(len(eta)), np.empty(eta.shape[1]), eta[:0]
-    for fold in range(len(eta)):
-        values[fold] = evaluate(sets, np.int64(0), eta[fold], scratch, expected, nothing, nothing)
-    return values
+            state.coef[fold, j], state.refined[fold, j] = points.current[width + at], points.trial[width + at]
+        copy_into(points.current[:n], state.eta[fold])
+        copy_into(points.trial[:n], state.refined_eta[fold])
+        copy_into(model.residual[:n], state.residual[fold])

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsehazard.inputs.checks import check_number
 from sparsehazard.kernels.arrays import Floats, Indices
-from sparsehazard.kernels.jit import leaf
+from sparsehazard.kernels.jit import inner, leaf
 
 LINEAR, MCP, SCAD = range(3)
 
@@ -41,7 +41,7 @@ class Weights(NamedTuple):
     block: Floats
 
 
-@leaf
+@inner
 def _rho(form: Form, size: float, lam: float) -> tuple[float, float]:
     """The value and the slope at `size`."""
     if form.shape == LINEAR or (form.shape == SCAD and size <= lam):
@@ -53,7 +53,7 @@ def _rho(form: Form, size: float, lam: float) -> tuple[float, float]:
     return lam * size - bend * (size - lam) / 2, max(lam - bend, 0.0)
 
 
-@leaf
+@inner
 def tangent(
     form: Form, lam: float, coef: Floats, bounds: Indices, sizes: Indices, factors: Weights, slopes: Weights
 ) -> float:
@@ -79,6 +79,14 @@ def tangent(
     return total
 
 
-@leaf
+@inner
 def soft(value: float, threshold: float) -> float:
     return np.copysign(max(abs(value) - threshold, 0.0), value)
+
+
+@leaf
+def penalty(
+    form: Form, lam: float, coef: Floats, bounds: Indices, sizes: Indices, factors: Weights, slopes: Weights
+) -> float:
+    """`tangent`, for a caller in Python."""
+    return tangent(form, lam, coef, bounds, sizes, factors, slopes)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsehazard.kernels.arrays import Floats, Indices
-from sparsehazard.kernels.jit import leaf
+from sparsehazard.kernels.jit import inner
 from sparsehazard.solver.penalties import Weights, soft
+from sparsehazard.solver.whitening import unwhiten, whiten_gradients
 
 
 class WorkingSet(NamedTuple):
@@ -42,7 +43,7 @@ class Quadratic(NamedTuple):
     """Working memory: a vector over the rows, and four over the coefficients."""
 
 
-@leaf
+@inner
 def _sums(ws: WorkingSet, j: int, model: Quadratic) -> tuple[float, float, float]:
     """For column j: minus the gradient before the sweep, the same after the steps so far, and the curvature."""
     x, real = ws.pool[ws.slot[j]], ws.pool.dtype.type
@@ -57,7 +58,7 @@ def _sums(ws: WorkingSet, j: int, model: Quadratic) -> tuple[float, float, float
     return np.float64(start), np.float64(start) - moved, np.float64(second)
 
 
-@leaf
+@inner
 def _block_gradients(ws: WorkingSet, first: int, model: Quadratic, start: Floats, gradient: Floats) -> None:
     """The first two of `_sums` for the columns from `first` on, which all meet the same residuals."""
     real, remaining = ws.pool.dtype.type, model.rows
@@ -74,7 +75,7 @@ def _block_gradients(ws: WorkingSet, first: int, model: Quadratic, start: Floats
         gradient[j] = (after - total * ws.mean[first + j]) * ws.scale[first + j]
 
 
-@leaf
+@inner
 def _add_column(ws: WorkingSet, j: int, step: float, out: Floats) -> None:
     x, real = ws.pool[ws.slot[j]], out.dtype.type
     scale, shift = real(step * ws.scale[j]), real(step * ws.scale[j] * ws.mean[j])
@@ -82,42 +83,24 @@ def _add_column(ws: WorkingSet, j: int, step: float, out: Floats) -> None:
         out[i] += x[i] * scale - shift
 
 
-@leaf
-def whiten_gradients(matrix: Floats, first: Floats, second: Floats) -> None:
-    """Multiply two vectors, which may be the same, by a block's lower triangular matrix, in place."""
-    size = first.size
-    for j in range(size - 1, -1, -1):
-        row, a, b = matrix[j * size :], 0.0, 0.0
-        for i in range(j + 1):
-            a += row[i] * first[i]
-            b += row[i] * second[i]
-        first[j], second[j] = a, b
-
-
-@leaf
+@inner
 def add_predictor(ws: WorkingSet, g: int, steps: Floats, out: Floats) -> None:
     """Add to `out` the change in eta from block g's `steps`, which are overwritten."""
     start = ws.bounds[g]
     if ws.whiten_at[g] >= 0:
-        for j in range(steps.size):
-            step = steps[j]
-            if step != 0.0:
-                row = ws.whiten[ws.whiten_at[g] + j * steps.size :]
-                steps[j] = 0.0
-                for i in range(j + 1):
-                    steps[i] += step * row[i]
+        unwhiten(ws.whiten[ws.whiten_at[g] :], steps)
     for j in range(steps.size):
         if steps[j] != 0.0:
             _add_column(ws, start + j, steps[j], out)
 
 
-@leaf
+@inner
 def _excess(gradient: float, coef: float, slope: float) -> float:
     """How far a coefficient is from its optimality condition."""
     return abs(soft(gradient, slope) if coef == 0.0 else gradient - np.copysign(slope, coef))
 
 
-@leaf
+@inner
 def _coordinate_steps(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, pull: float) -> float:
     """Coordinate descent. Away from zero a group's norm lies under a ridge, whose strength is `pull`."""
     violation = 0.0
@@ -132,7 +115,7 @@ def _coordinate_steps(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, pu
     return violation
 
 
-@leaf
+@inner
 def _block_step(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, norm: float) -> float:
     """A proximal gradient step on a whole block, which can take it to zero or away from it."""
     first, size = ws.bounds[g], ws.bounds[g + 1] - ws.bounds[g]
@@ -174,7 +157,7 @@ def _block_step(ws: WorkingSet, g: int, model: Quadratic, coef: Floats, norm: fl
     return violation / np.sqrt(size) if ws.whiten_at[g] >= 0 else violation
 
 
-@leaf
+@inner
 def sweep(ws: WorkingSet, model: Quadratic, coef: Floats) -> float:
     """Update `coef`, and return the optimality violation of the point that the sweep started from."""
     violation = 0.0

@@ -15,6 +15,9 @@ CONVEX_STOPS = ((0.7, CLEAR_FALL),)
 """At a lambda under the first number's share of the peak's, CVPL has passed its peak once it lies the second below."""
 CONCAVE_STOPS = ((0.7, 30.0), (0.4, 10.0))
 """Such a path jumps between minima, in each fold at a lambda of its own, so its CVPL is rougher."""
+ROUGH_FALL, ROUGH_SLACK = 0.5, 10.0
+"""A step whose CVPL lies this far below the peak cannot be chosen, so its folds are solved to this many times `tol`.
+That moves CVPL by a few hundredths."""
 UNFITTED_MARGIN = 3.0
 """CVPL must also fall by this many times the gain that is still to be had, which a score test understates."""
 
@@ -67,6 +70,10 @@ class Path:
         if self.cvpl[at] == max(self.cvpl):
             self._unfitted = 0.0
 
+    def forget_last(self) -> None:
+        for steps in (self.values, self.coefs, self.held_out, self.cvpl, self.violations, self.solved):
+            steps.pop()
+
     def standard_errors(self) -> Floats:
         """Of CVPL, from the spread of the folds' deviance per event, as in glmnet up to 4.1-8.
 
@@ -82,6 +89,10 @@ class Path:
         repeats = max(1, np.sum(weights[1:, weights[0] > 0] == 0, axis=0).min())
         variance = (per_event - (per_event @ share)[:, None]) ** 2 @ share / max(events.size / repeats - 1, 1)
         return np.sqrt(variance) * self.events
+
+    def lies_below_peak(self) -> bool:
+        """Whether the last step's CVPL is too low for a small error in it to matter."""
+        return bool(self.cvpl) and max(self.cvpl) - self.cvpl[-1] > ROUGH_FALL * self._unit
 
     def has_fallen(self, solver: Solver, clear_fall: float = CLEAR_FALL) -> bool:
         """Whether the last CVPL lies clearly further below the best than the solver's unfitted signal could lift it.
@@ -125,13 +136,18 @@ def follow_path(solver: Solver, lambdas: Floats, *, complete: bool, early_stop: 
     saturation = bound - 0.01 * (bound - solver.state.pl)
     stops = CONVEX_STOPS if solver.form.shape == LINEAR else CONCAVE_STOPS
     for lam in lambdas:
-        solver.solve(lam)
+        falling = not complete and path.lies_below_peak()
+        solver.solve(lam, slack=ROUGH_SLACK if falling else 1.0)
         path.record(float(lam), solver)
+        if falling and not path.lies_below_peak():
+            path.forget_last()
+            solver.solve(lam)
+            path.record(float(lam), solver)
         if complete:
             continue
         if (solver.state.pl > saturation).any() or not path.solved[-1]:
             break
-        peak = path.values[path.choose()]
+        peak = path.values[path.cvpl.index(max(path.cvpl))] if path.tuned else lam
         falls = [fall for ratio, fall in stops if lam <= ratio * peak]
         if early_stop and falls and path.has_fallen(solver, min(falls)):
             break

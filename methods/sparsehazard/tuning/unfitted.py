@@ -7,10 +7,9 @@ joint effect, so it enters after much noise has, and CVPL falls before it rises.
 import numpy as np
 from scipy import linalg, sparse
 
-from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.arrays import Floats, Indices, Singles
 from sparsehazard.solver.design import Design
 from sparsehazard.solver.driver import Solver
-from sparsehazard.solver.screening import Singles
 
 _SUSPECTS = 32
 """Of many columns, this many single ones and this many pairs are tested."""
@@ -96,10 +95,12 @@ def _sketch(design: Design) -> Singles:
 
 def _standardized_scores(design: Design, columns: Indices, residual: Floats, expected: Floats) -> tuple[Floats, Floats]:
     """The columns' scores in standard deviations, and their correlations, with diag(expected) as the information."""
-    values = design.exact(columns)
-    values -= expected @ values / expected.sum()
-    score = residual @ values
-    values *= np.sqrt(expected)[:, None]
-    information = values.T @ values
+    spread = design.columns.spread[0, columns] / design.columns.scale[0, columns]
+    values = design.rounded(columns)
+    values *= (1 / spread[:, None]).astype(np.float32)
+    values -= (values @ (expected / expected.sum()).astype(np.float32))[:, None]
+    score = values @ residual.astype(np.float32)
+    values *= np.sqrt(expected).astype(np.float32)
+    information = (values @ values.T).astype(np.float64)
     sd = np.sqrt(information.diagonal()) + 1e-150
     return score / sd, information / sd / sd[:, None]

@@ -12,7 +12,6 @@ from sparsehazard.inputs.target import Data
 from sparsehazard.kernels.arrays import Floats
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.solver.design import Design
-from sparsehazard.solver.lockstep import all_rows_likelihood
 from sparsehazard.tuning.path import Path
 
 _PENALTY_PER_EVENT, _USUAL_STEPS = 9, 100  # R's defaults
@@ -87,5 +86,5 @@ class CoxBoost(TunedCox):
 
 def _record(path: Path, booster: Booster) -> None:
     likelihood, folds, step = booster.likelihood, booster.folds, len(path.values)
-    held_out = all_rows_likelihood(likelihood.sets, likelihood.scratch, folds.eta[1:]) - folds.pl[1:]
+    held_out = likelihood.values(folds.eta[1:]) - folds.pl[1:]
     path.insert(step, step, folds.coef[0] * booster.design.columns.scale[0], folds.eta, held_out)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsehazard.kernels.arrays import Floats, Indices
-from sparsehazard.kernels.jit import leaf
+from sparsehazard.kernels.jit import inner, leaf
 from sparsehazard.likelihood.cox import CoxLikelihood, RiskSets, Scratch, evaluate
 from sparsehazard.likelihood.newton import maximize
 from sparsehazard.solver.design import Columns, Design
@@ -34,13 +34,13 @@ class Folds(NamedTuple):
 
 @leaf
 def _refresh(sets: RiskSets, work: Scratch, folds: Folds, fold: int) -> None:
-    residual, nothing = folds.residual[fold], folds.eta[:0]
-    folds.pl[fold] = evaluate(sets, fold, folds.eta[fold], work, residual, nothing, nothing)
+    residual = folds.residual[fold]
+    folds.pl[fold] = evaluate(sets, fold, folds.eta[fold], work, residual, None, None)
     for i in range(residual.size):
         residual[i] = sets.event_weight[fold, i] - residual[i]
 
 
-@leaf
+@inner
 def _read(columns: Columns, fold: int, j: int, out: Floats) -> None:
     values = columns.pool[columns.slot[j]]
     for i in range(out.size):

@@ -63,8 +63,8 @@ def lasso_start(data: Data) -> Start:
     solver.solve(solver.chance_lambda(CHANCE_ENTRIES / (p + 3 * CHANCE_ENTRIES)))
 
     # An order taken from the data makes the mode independent of the order of X's columns.
-    coef = solver.state.coef[0]
-    order = np.lexsort((-np.abs(solver.state.gradient[0]), -np.abs(coef), penalized))
+    coef, gradient = solver.state.coef[0], (design.products(solver.state.residual)[0] * scale)[column]
+    order = np.lexsort((-np.abs(gradient), -np.abs(coef), penalized))
     order = order[varies[order]]
     return Start(
         mean=design.mean,
