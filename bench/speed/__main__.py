@@ -13,7 +13,7 @@ import typer
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from speed import early_stop, floor, jobs, machine, scaling, waiting
+from speed import commands, early_stop, floor, interfaces, jobs, machine, scaling, waiting
 from speed.page import write_page
 from speed.peers import R_PACKAGES, Peers
 from speed.timing import Row
@@ -21,7 +21,7 @@ from speed.timing import Row
 REPORTS = Path(__file__).parents[2] / "reports"
 
 
-def sections(peers: Peers, data: Path | None) -> dict[str, Callable[[], Iterable[Row]]]:
+def sections(peers: Peers, data: Path | None, release: str | None) -> dict[str, Callable[[], Iterable[Row]]]:
     return {
         "machine": partial(machine.describe, peers),
         "lasso": partial(jobs.lasso, peers),
@@ -29,6 +29,9 @@ def sections(peers: Peers, data: Path | None) -> dict[str, Callable[[], Iterable
         "screening": partial(jobs.screening, peers),
         "wide": partial(jobs.wide, peers),
         "cohorts": partial(jobs.cohorts, peers, data),
+        "everyday": partial(commands.everyday, release, data),
+        "large": partial(commands.large, release, data),
+        "interfaces": interfaces.measure,
         "scaling": scaling.growth,
         "cores": scaling.cores,
         "floor": floor.measure,
@@ -45,12 +48,13 @@ def main(
     rscript: Annotated[str, typer.Option(envvar="SPEED_RSCRIPT", help="Runs the R peers.")] = "Rscript",
     adelie: Annotated[str | None, typer.Option(envvar="SPEED_ADELIE", help="A Python with adelie.")] = None,
     glmstar: Annotated[str | None, typer.Option(envvar="SPEED_GLMSTAR", help="A Python with glmstar.")] = None,
+    release: Annotated[str | None, typer.Option(envvar="SPEED_RELEASE", help="A Python with 0.1.0.")] = None,
     data: Annotated[Path | None, typer.Option(envvar="HAZARDBENCH_DATA", help="The real cohorts.")] = None,
 ) -> None:
     """Time sparsehazard beside each installed peer, and write speed.md."""
     pythons = {"scikit-survival": None, "adelie": adelie, "glmstar": glmstar}
     interpreters = {name: python or sys.executable for name, python in pythons.items()}
-    known = sections(Peers(interpreters | dict.fromkeys(R_PACKAGES, rscript)), data)
+    known = sections(Peers(interpreters | dict.fromkeys(R_PACKAGES, rscript)), data, release)
     if unknown := set(only or ()) - known.keys():
         raise typer.BadParameter(f"there is no section {min(unknown)!r}; choose from {', '.join(known)}")
     (out / "speed").mkdir(parents=True, exist_ok=True)

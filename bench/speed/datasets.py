@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sksurv.util import Surv
 
@@ -108,3 +109,17 @@ def cohort(folder: Path, name: str, gene_sets: str | None = None) -> Dataset:
     rows, y = np.arange(len(data.X)), data.target.y
     task = prepare(data, Split(rows, rows[:1], make_folds(y["event"], N_FOLDS, random_state=0)), None)
     return Dataset(np.ascontiguousarray(task.X, dtype=np.float64), y, task.folds, dict(task.groups or {}))
+
+
+def outcome_table(data: Dataset) -> pd.DataFrame:
+    samples = [f"S{i}" for i in range(len(data.y))]
+    return pd.DataFrame({"sample": samples, "time": data.y["time"], "event": data.y["event"].astype(int)})
+
+
+def write_cohort(folder: Path, data: Dataset) -> tuple[Path, Path]:
+    """The files of the features, which are G0, G1 and so on, and of the outcome."""
+    files, outcome = (folder / "features.parquet", folder / "outcome.csv"), outcome_table(data)
+    features = pd.DataFrame(data.X).add_prefix("G")
+    pd.concat([outcome["sample"], features], axis=1).to_parquet(files[0])
+    outcome.to_csv(files[1], index=False)
+    return files

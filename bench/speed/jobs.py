@@ -28,7 +28,9 @@ def lasso(peers: Peers) -> Iterator[Row]:
         every_lambda, task = ours(whole), Task(data, whole.lambdas_)
         field = heats(peers, LASSO_PEERS, task, optimality.lasso)
         peer, peer_path = field.cross_validation(whole), field.path()
-        yield row(f"cross-validated lasso, as users call it, {size}", 25, ours(sh.CoxLasso()), peer)
+        yield row(
+            f"cross-validated lasso, as users call it, {size}", 20 if p == 1000 else 25, ours(sh.CoxLasso()), peer
+        )
         yield row(f"cross-validated lasso, every lambda solved, {size}", 4, every_lambda, peer)
         as_exact = sh.CoxLasso(lambdas=task.grid, cv=None, tol=np.fmax(peer_path.violation, whole.tol))
         yield row(f"one whole path, at no greater violation, {size}", 2, ours(as_exact), peer_path)
@@ -44,7 +46,7 @@ def lasso(peers: Peers) -> Iterator[Row]:
         within = ours(sh.CoxLasso(lambdas=deep.grid, cv=None, tol=0.009))
         yield row(f"one path to 0.01, violation under 1%, {size}", 2, within, adelie)
         other_job = replace(peer, violation=np.nan, chosen=np.nan, selected=np.nan)
-        yield row(f"SurvEMVS against the lasso, {size}", 10, _untuned(sh.SurvEMVS(), data), other_job)
+        yield row(f"SurvEMVS against the lasso, {size}", 20, _untuned(sh.SurvEMVS(), data), other_job)
         yield row(f"CoxBMA against the lasso, {size}", 1, _untuned(sh.CoxBMA(), data), other_job)
 
 
@@ -78,7 +80,7 @@ def groups(peers: Peers) -> Iterator[Row]:
     for penalty, label in labels.items():
         model = sh.GroupCox(data.groups, penalty=penalty)
         judge = optimality.composite_mcp if penalty == "cmcp" else partial(optimality.group, penalty=penalty)
-        yield penalized(f"{label}, CV", 15, f"grpreg {penalty}", model, judge)
+        yield penalized(f"{label}, CV", 20, f"grpreg {penalty}", model, judge)
     model = sh.SparseGroupCox(data.groups, n_lambdas=20, lambda_min_ratio=0.05)
     yield penalized("SGL, CV", 50, "SGL", model, optimality.sparse_group)
 
@@ -112,7 +114,7 @@ _briefly = partial(_on_our_grid, budget=4, patience=15)
 def _lasso_on(peers: Peers, name: str, data: Dataset) -> Row:
     names = LASSO_PEERS if data.strata is None else LASSO_PEERS[1:]  # Coxnet has no strata
     model = sh.CoxLasso(ties="breslow")
-    return row(f"lasso, {name}", 1, *_briefly(peers, names, model, data, optimality.lasso, slacks=(1000, 30, 1)))
+    return row(f"lasso, {name}", 6, *_briefly(peers, names, model, data, optimality.lasso, slacks=(1000, 30, 1)))
 
 
 def wide(peers: Peers) -> Iterator[Row]:
@@ -131,6 +133,6 @@ def cohorts(peers: Peers, folder: Path | None) -> Iterator[Row]:
     ):
         data, judge = cohort(folder, name, gene_sets), optimality.overlapping_group_lasso
         model: Any = sh.GroupCox(data.groups, ties="breslow")
-        yield row(f"group lasso, {label}", 1, *_briefly(peers, ["grpreg lasso"], model, data, judge, slacks=(1,)))
+        yield row(f"group lasso, {label}", 6, *_briefly(peers, ["grpreg lasso"], model, data, judge, slacks=(1,)))
         model = sh.GroupSpikeSlabCox(data.groups, s0=PAPER_GRID, ties="breslow")
-        yield row(f"gsslasso, {label}", 1, *_briefly(peers, ["BhGLM"], model, data, None, slacks=(1,)))
+        yield row(f"gsslasso, {label}", 6, *_briefly(peers, ["BhGLM"], model, data, None, slacks=(1,)))

@@ -21,9 +21,9 @@ from scipy.stats import rankdata
 
 from sparsehazard.kernels.arrays import Floats, Indices
 from speed.datasets import N_FOLDS, Dataset
+from speed.timing import limited_to
 
 R_PACKAGES = ("glmnet", "grpreg", "SGL", "BhGLM", "survival")
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Peers:
             folder, stalled = Path(name), 0.0
             _write(folder, task, slacks, budget)
             try:
-                command, env = [*self._command(peer), name], os.environ | _ONE_THREAD
+                command, env = [*self._command(peer), name], os.environ | limited_to(1)
                 subprocess.run(command, env=env, timeout=budget + task.patience, check=True, capture_output=True)
             except subprocess.TimeoutExpired:
                 stalled = sum(time.time() - mark.stat().st_mtime for mark in folder.glob("started"))
