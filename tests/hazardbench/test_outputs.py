@@ -102,18 +102,19 @@ def test_names_stay_text_in_the_page_and_in_file_names(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 @pytest.mark.parametrize("name", ["table", "paper"])
-def test_latex_compiles_alone_and_inside_a_bare_paper(tmp_path, name):
-    frame = pd.concat([TABLE.frame] * 10).set_axis(pd.MultiIndex.from_product([["a&b"], ["=x", "_"]]), axis=1)
+@pytest.mark.parametrize(("copies", "preamble"), [(1, r"\twocolumn"), (15, r"\usepackage{longtable}")])
+def test_latex_compiles_alone_and_inside_a_bare_paper(tmp_path, name, copies, preamble):
+    frame = pd.concat([TABLE.frame] * copies).set_axis(pd.MultiIndex.from_product([["a&b"], ["=x", "_"]]), axis=1)
     (tmp_path / "table.tex").write_text(to_latex(Table("", TABLE.caption, frame, TABLE.note)), encoding="utf-8")
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\begin{document}\input{table}\input{table}\typeout{went on}\end{document}"
-    )
+    body = r"\begin{document}\input{table}\input{table}\typeout{went on to table \thetable}\end{document}"
+    (tmp_path / "paper.tex").write_text(r"\documentclass{article}" + preamble + body)
     done = subprocess.run(
         ["pdflatex", "-interaction=nonstopmode", name], cwd=tmp_path, capture_output=True, errors="replace"
     )
     assert done.returncode == 0, done.stdout
-    assert "too large" not in done.stdout
-    assert ("went on" in done.stdout) == (name == "paper")
+    assert "too large" not in done.stdout and r"Overfull \vbox" not in done.stdout
+    assert ("went on to table 2" in done.stdout) == (name == "paper")
+    assert ("(1 page," in done.stdout) == (copies == 1)
 
 
 @pytest.mark.parametrize(

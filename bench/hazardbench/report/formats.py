@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import groupby
 
 import pandas as pd
 
@@ -13,7 +13,10 @@ from hazardbench.report.mathematics import OPEN, printed_length, render
 
 _PROSE = 45
 """A column with a longer cell than this is wrapped."""
-_PAGE_LINES = 36
+_FLOAT_LINES = 36
+"""A LaTeX float cannot break, so a table with more lines than this is a longtable."""
+_ROOMY_COLUMNS = 6
+"""LaTeX sets a table with more columns tighter, so that it fits across a page."""
 _NUMBER = re.compile(r"^[-\u2212+<*\u2020 ]*\d++(?![^\We]|e[^-\u2212+]|-)|^\u2013?$")
 
 
@@ -126,7 +129,7 @@ _LATEX = {
 }
 _LATEX_OPENING = r"""% Compile this file alone, or \input it into a paper.
 \ifx\documentclass\usepackage\def\tableend{}\else
-\documentclass{article}\usepackage{booktabs,amsmath,amssymb}
+\documentclass{article}\usepackage{booktabs,longtable,amsmath,amssymb}
 \usepackage[landscape,margin=1.5cm]{geometry}\pagestyle{empty}\begin{document}\def\tableend{\end{document}}\fi
 \ifdefined\toprule\else\def\toprule{\hline}\def\midrule{\hline}\def\bottomrule{\hline}\def\cmidrule(#1){\cline}\fi"""
 
@@ -150,7 +153,7 @@ def _latex_blank(blank: str) -> str:
 
 
 def to_latex(table: Table, label: str = "") -> str:
-    """One float for each page that the table fills. It uses booktabs if that is loaded, and needs nothing.
+    """A float, or for a long table a longtable, which needs that package. It uses booktabs if that is loaded.
 
     Its label is `tab:` and the table's name, unless another name is given.
     """
@@ -164,24 +167,26 @@ def to_latex(table: Table, label: str = "") -> str:
     columns = "".join(align[kind] for kind in kinds)
     head = [r"\toprule", *_latex_spans(table.spans), line([[title] for title in table.header]), r"\midrule"]
     caption = re.sub(r"^Table \w+\. ", "", table.caption)  # LaTeX numbers it
-    title = rf"\caption{{{_latex(caption)}}}\label{{tab:{label or safe_name(table.name)}}}\smallskip"
-    pages: dict[int, list[str]] = {}
-    heights = accumulate(1 + max(map(len, row)) // _PROSE for row in table.rows)
-    for row, height in zip(table.padded_rows, heights, strict=True):
-        pages.setdefault((height - 1) // _PAGE_LINES, []).append(line(row))
-    floats = [
-        [
-            r"\begin{table}[htbp]\centering\small",
-            r"\emph{Continued}\par" if number else title,
-            rf"\begin{{tabular}}{{{columns}}}",
+    title = rf"\caption{{{_latex(caption)}}}\label{{tab:{label or safe_name(table.name)}}}"
+    size = r"\footnotesize\setlength\tabcolsep{3pt}" if len(kinds) > _ROOMY_COLUMNS else r"\small"
+    body = [line(row) for row in table.padded_rows]
+    note = rf"\par\smallskip{{\centering\footnotesize {_latex(table.note)}\par}}"
+    if sum(1 + max(map(len, row)) // _PROSE for row in table.rows) <= _FLOAT_LINES:
+        top = [rf"\begin{{table}}[htbp]\centering{size}{title}\smallskip", rf"\begin{{tabular}}{{{columns}}}", *head]
+        bottom = [r"\bottomrule\end{tabular}", note, r"\end{table}"]
+    else:
+        top = [
+            r"% This table needs \usepackage{longtable}, and two runs to line up its columns.",
+            rf"\begingroup{size}\setlength\LTcapwidth\linewidth\setlength\LTpost{{0pt}}",
+            rf"\begin{{longtable}}{{{columns}}}",
+            rf"{title}\\",
             *head,
-            *body,
-            r"\bottomrule\end{tabular}",
-            rf"\par\smallskip{{\footnotesize {_latex(table.note)}\par}}\end{{table}}",
+            r"\endfirsthead\caption[]{(continued)}\\",
+            *head,
+            r"\endhead\bottomrule\endfoot",
         ]
-        for number, body in enumerate(pages.values())
-    ]
-    return "\n".join([_LATEX_OPENING, "\n\\clearpage\n".join(map("\n".join, floats)), r"\tableend", ""])
+        bottom = [r"\end{longtable}", note, r"\endgroup"]
+    return "\n".join([_LATEX_OPENING, *top, *body, *bottom, r"\tableend", ""])
 
 
 def _latex_spans(spans: list[tuple[str, int]]) -> list[str]:
