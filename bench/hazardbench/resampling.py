@@ -16,7 +16,9 @@ class Tuning(Spec):
     """How training rows are dealt into the folds that all methods tune on."""
 
     tuning_folds: int = Field(default=10, ge=2)
+    """The number of folds within the training rows, on which all methods tune."""
     stratify: bool = True
+    """Whether the events are spread evenly over the folds. Otherwise the folds are plainly random."""
 
     def deal(self, target: Target, n_folds: int, rng: np.random.Generator) -> Indices:
         return make_folds(target.event, n_folds, stratify=self.stratify, random_state=rng, patient=target.patient)
@@ -56,10 +58,11 @@ class Resampling(Tuning):
 
 
 class CrossValidation(Resampling):
-    """Each fold is tested once."""
+    """Cross-validation within the cohort: each fold is tested once."""
 
     kind: Literal["within"] = "within"
     folds: int = Field(default=10, ge=2)
+    """The number of folds."""
 
     def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
         ids = self.deal(data.target, self.folds, rng)
@@ -89,10 +92,11 @@ class Pairs(CrossValidation):
 
 
 class HoldOut(Resampling):
-    """One split, which tests a `share` of the patients."""
+    """One split in each replicate."""
 
     kind: Literal["hold-out"] = "hold-out"
     share: float = Field(default=0.25, gt=0, lt=1)
+    """The share of the patients that is tested."""
 
     def tests(self, data: Dataset, rng: np.random.Generator) -> Iterable[Masks]:
         target = data.target

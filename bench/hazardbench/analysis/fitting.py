@@ -38,6 +38,8 @@ _COVARIATES = MethodSpec(name="covariates-only", use="covariates-only")
 
 
 class FitSpec(CohortSpec):
+    """All that `hazardbench fit` takes: the keys of `CohortSpec`, and these."""
+
     further: list[dict[str, Path]] = Field(default_factory=list)
     """The `features` and `outcome` of further cohorts to train on. All other keys hold for them too."""
     method: str = "auto"
@@ -45,6 +47,7 @@ class FitSpec(CohortSpec):
     row: str | None = None
     """The suffix of the row to keep, for a method of your own that gives several."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
+    """The method's parameters."""
     signature: PositiveInt | None = None
     """Keep a model of at most so many features."""
     repeats: int = Field(default=1, ge=1, le=100)
@@ -52,9 +55,11 @@ class FitSpec(CohortSpec):
     at: Sequence[float] = ()
     """The times at which survival is judged. By default they follow from the events."""
     folds: int = 10
-    """Of the pre-validation, which 0 leaves out."""
+    """The folds of the pre-validation, which 0 leaves out."""
     seed: int = 0
+    """For all folds."""
     jobs: PositiveInt | None = None
+    """Workers for the pre-validation. By default they start only if that saves time."""
 
 
 @dataclass(frozen=True)

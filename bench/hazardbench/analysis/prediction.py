@@ -46,7 +46,19 @@ class External:
 
 
 def predict(model: Model, sources: Sources, times: Sequence[float] = (), align: bool = False) -> Prediction:
-    """Score every sample of a file, in its order. Features are found by name."""
+    """Score every sample of a file, in its order. Features are found by name.
+
+    Parameters
+    ----------
+    model : Model
+        From `read_model`.
+    sources : Sources
+        The files of the samples.
+    times : list of float
+        The times at which to give survival.
+    align : bool
+        Whether the cohort is put on the fitted one's scale, by its ranks.
+    """
     needed = list(dict.fromkeys([*model.clinical_columns, *(model.design.strata if times else ())]))
     matrix, clinical = load_samples(sources, model.known_features, needed)
     prepared, risk, notes = score_rows(model, matrix, clinical, align)

@@ -140,10 +140,41 @@ def make_dataset(
     truth: ArrayLike | None = None,
     prepare: Sequence[str] | None = None,
 ) -> Dataset:
-    """A data set from arrays or frames, which are matched by position.
+    """A data set for `compare`, from arrays or frames whose rows are matched by position.
 
-    `adjust` and `categorical` are tables of covariates. `groups`, `blocks` and `unpenalized` give columns of X, by name
-    or by position. With `prepare`, or missing values, X is prepared as a cohort's features are.
+    Parameters
+    ----------
+    X : array or data frame
+        The features, rows by columns.
+    y : structured array
+        `Surv.from_arrays(event, time)`.
+    adjust : data frame
+        Covariates that are always in the model.
+    categorical : data frame
+        Further covariates, whose numbers are codes.
+    strata : array
+        One label a row. Each stratum has its own baseline hazard.
+    entry : array
+        The time after which each row is at risk.
+    weight : array
+        Sampling weights.
+    counts : bool
+        Whether the weights count repeated rows instead.
+    offset : array
+        A known term of each row's log hazard.
+    patient : array
+        One id a row. A patient's rows share every split and every tuning fold.
+    groups : mapping
+        From a group's name to its columns, by position or by name.
+    blocks : mapping
+        The same for omics blocks.
+    unpenalized : list of int or str
+        Columns of X that are always in the model.
+    truth : array
+        The true log hazard ratios, for the metrics of selection.
+    prepare : list of str
+        Preparation steps, as `fit` takes them. `[]` clips and imputes, as `fit` does. Without it X is used as it is,
+        unless it has missing values.
     """
     names = X.columns.astype(str) if isinstance(X, pd.DataFrame) else None
     X = np.array(X, dtype=float)

@@ -40,27 +40,29 @@ class Sources(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     features: Path
+    """The table of features, with genes in rows or in columns; a PLINK file; or `survset:NAME`."""
     outcome: Path | None = None
     """The clinical table, where the features' file does not hold its columns itself."""
     id: str | None = None
+    """The column of the sample ids, if the one that is found is wrong."""
     drop: Names = ()
-    """Columns or rows that are no features."""
+    """Columns or genes of the features' file to leave out."""
     layout: Literal["genes-in-rows", "genes-in-columns"] | None = None
-    """Of the features' file."""
+    """How the features' file lies, if its ids do not show that."""
     sheet: Names = ()
-    """One for each workbook, or one for those that have it."""
+    """A workbook's sheet. Several go to the workbooks in order: features, outcome, blocks."""
     where: Names = ()
-    """The rows to use, as COL=VALUE."""
+    """Use only the rows with `COL=VALUE`. Values of one column are alternatives, and all columns must agree."""
     blocks: Annotated[list[Path | str], PlainValidator(_as_blocks)] = []
-    """Prefixes of features' names, and further files of features."""
+    """Omics blocks: prefixes of features' names, or further files of features."""
     gene_map: Path | None = None
-    """A table of the file's ids and their genes."""
+    """A table whose first two columns are the file's ids and their genes. A gene is the mean of its probes."""
     rename: Names = ()
-    """Columns' new names, as OLD=NEW."""
+    """Columns' new names, as `OLD=NEW`."""
     recode: Names = ()
-    """Levels' new names, as COL:OLD=NEW."""
+    """Levels' new names, as `COL:OLD=NEW`."""
     rescale: Names = ()
-    """Other units, as COL=FACTOR."""
+    """Other units, as `COL=FACTOR`."""
 
     @property
     def prefixes(self) -> list[str]:
@@ -75,30 +77,40 @@ AnySources = TypeVar("AnySources", bound=Sources)
 
 
 class CohortSpec(Sources):
+    """A cohort's files, and how to read them. The keys are the options of `fit`, with underscores for dashes."""
+
     time: Annotated[Names, Field(min_length=1)]
-    """One column, or several of which the first value present is used."""
+    """The column of times. Of several, the first value present is used."""
     event: str
+    """The column of events."""
     start: str | None = None
-    """The column of the dates that time counts from."""
+    """The column of the dates that time counts from, where `time` has dates."""
     keep: Names = ()
     """Features that look like outcomes, and are not."""
     patient: str | None = None
-    """The column of the patients' ids, where a patient has several samples."""
+    """The column of the patients' ids, if the one that is found is wrong or none is found."""
     event_value: Names = ()
-    """The values that mean an event, where the coding does not say."""
+    """The values that mean an event, where the coding does not say. All others are censored."""
     groups: Path | None = None
+    """Gene sets, as a GMT file."""
     pathway_genes_only: bool = False
+    """Leave out the features that are in no gene set."""
     prepare: Annotated[Names, AfterValidator(_check_steps)] = ()
+    """Preparation steps in their order, such as `["log", "screen:top=500"]`."""
     adjust: Names = ()
-    """Clinical columns that are always in the model."""
+    """Clinical columns that are always in the model. `"*"` is every other column of `outcome`."""
     categorical: Names = ()
-    """Further ones, whose numbers are codes."""
+    """Further such columns, whose numbers are codes."""
     strata: Names = ()
+    """Columns whose levels, or combinations of levels, each have a baseline hazard of their own."""
     entry: str | None = None
+    """The column of the times after which patients are at risk."""
     weight: str | None = None
+    """The column of sampling weights."""
     counts: bool = False
     """Whether the weights count repeated rows. Otherwise they are sampling weights."""
     offset: str | None = None
+    """The column of a known term of the log hazard."""
     shared_with: Annotated[list[Path], BeforeValidator(lambda value: list(_as_tuple(value)))] = []
     """Other cohorts' files. Only the features that all of them have are kept."""
 

@@ -32,10 +32,27 @@ def compare(
     horizons: Sequence[float] = (),
     jobs: int | None = None,
 ) -> pd.DataFrame:
-    """The table of results.csv for named methods on one data set, as a cohort scenario with these keys gives it.
+    """Compare methods on one data set, and return the table that a study would write as results.csv.
 
-    A method is an estimator, a function, or what a study's `use` takes. One that fails gets rows with the status
-    `error`, and a warning gives its message.
+    Parameters
+    ----------
+    methods : mapping
+        From a name to an estimator, an estimator's class, a function, or what a study's `use` takes, such as "lasso" or
+        "mine.R:elastic". One that fails gets rows with the status `error`, and a warning gives its message.
+    data : Dataset
+        From `make_dataset`.
+    resampling : CrossValidation or HoldOut
+        How the rows are split.
+    replicates : int
+        How often the resampling is repeated.
+    seed : int
+        With the same seed and folds, a study's cohort scenario gives the same numbers.
+    metrics : list of str
+        The names of any metrics of one replicate.
+    horizons : list of float
+        The times of the metrics `auc` and `brier`.
+    jobs : int
+        The number of workers. By default all cores are used once that saves time.
     """
     for name, method in methods.items():
         _learner(name, method, data)

@@ -29,10 +29,22 @@ def run_study(
     retry: bool = False,
     say: Callable[[str], None] = _console.print,
 ) -> int:
-    """Fit what `directory` lacks of a study, and return how many fits that was.
+    """Fit what a folder lacks of a study, and return how many fits that was.
 
-    `jobs` is the number of workers, by default one a core as far as memory allows. `cluster` is a Dask
-    scheduler's address. `retry` also repeats the fits that failed before.
+    Parameters
+    ----------
+    study : Study
+        From `load_study`.
+    directory : path
+        The folder of the results.
+    jobs : int
+        The number of workers, by default one a core as far as memory allows.
+    cluster : str
+        The address of a Dask scheduler to run on.
+    retry : bool
+        Whether the fits that failed before are repeated too.
+    say : callable
+        Takes each line of progress.
     """
     directory = Path(directory)
     limits.check_fits(sum(study.replicates_of(s) * sum(m.runs_on(s) for m in study.methods) for s in study.scenarios))

@@ -23,8 +23,9 @@ class Censoring(Spec):
     """A subclass is a `kind` of a scenario's `censoring`. It draws times that are then scaled to reach `rate`."""
 
     rate: Rate | None
+    """The expected share of censored rows. The censoring times are scaled to reach it."""
     dependence: float = 0.0
-    """The times are divided by exp(dependence * eta), so above 0 the rows at high risk are lost sooner."""
+    """Censoring times are divided by exp(dependence * eta), so above 0 the rows at high risk are lost sooner."""
 
     def draw(self, n: int, rng: Generator) -> Floats:
         raise NotImplementedError
@@ -50,6 +51,8 @@ class Censoring(Spec):
 
 
 class Uniform(Censoring):
+    """Censoring times are uniform, from 0 to the limit that gives the `rate`."""
+
     kind: Literal["uniform"]
 
     def draw(self, n: int, rng: Generator) -> Floats:
@@ -57,6 +60,8 @@ class Uniform(Censoring):
 
 
 class ExponentialCensoring(Censoring):
+    """Censoring times are exponential."""
+
     kind: Literal["exponential"]
 
     def draw(self, n: int, rng: Generator) -> Floats:
@@ -64,6 +69,10 @@ class ExponentialCensoring(Censoring):
 
 
 class RandomRate(Censoring):
+    """Censoring times are exponential with a log-normal rate, as in Tang et al. Without a `rate` they are not
+    scaled.
+    """
+
     kind: Literal["random-rate"]
     rate: Rate | None = None
 
@@ -72,6 +81,8 @@ class RandomRate(Censoring):
 
 
 class Fixed(Censoring):
+    """The study ends at one time for all rows."""
+
     kind: Literal["fixed"]
 
     def draw(self, n: int, rng: Generator) -> Floats:
@@ -79,24 +90,30 @@ class Fixed(Censoring):
 
 
 class Accrual(Censoring):
-    """A trial recruits evenly for the time `accrual`, and ends `follow_up` later."""
+    """A trial recruits evenly, and ends some time after its last patient came."""
 
     kind: Literal["accrual"]
     accrual: PositiveFloat
+    """How long it recruits."""
     follow_up: NonNegativeFloat
+    """How long it goes on after that."""
     rate: None = None
+    """Not taken, since the two times decide it."""
 
     def draw(self, n: int, rng: Generator) -> Floats:
         return self.follow_up + self.accrual * (1 - rng.random(n))
 
 
 class RandomShare(Censoring):
-    """Each row is censored with the chance `rate`: at its own event time, or at a `uniform` time before that."""
+    """Each row is censored with the chance `rate`. This is informative censoring, but common in papers."""
 
     kind: Literal["random"]
     rate: Rate
+    """The chance that a row is censored."""
     at: Literal["event", "uniform"] = "event"
+    """Where: at its own event time, or at a uniform time before that."""
     dependence: Annotated[float, Field(ge=0, le=0)] = 0.0
+    """Not taken."""
 
     def limits(self, eta: Floats, events: Target, times: Times, streams: Streams) -> Floats:
         rng = streams.rng("censoring")
@@ -106,15 +123,18 @@ class RandomShare(Censoring):
 
 
 class Uncensored(Censoring):
+    """No row is censored."""
+
     kind: Literal["none"]
     rate: Annotated[float, Field(ge=0, le=0)] | None = None
+    """Allowed as 0, so that a grid can hold this kind."""
 
     def draw(self, n: int, rng: Generator) -> Floats:
         return np.full(n, np.inf)
 
 
 class OwnCensoring(Own, Censoring):
-    """`function(n, rng)` gives one time a row."""
+    """Your function gets `n`, and returns each row's censoring time. A `rate` then scales those."""
 
     rate: Rate | None = None
 

@@ -17,23 +17,29 @@ class Effects(Spec):
     """Log hazard ratios: given `values`, or `count` random ones. A `formula` adds terms of any form."""
 
     values: list[float] | None = None
+    """Given effects. `values = []` is the global null."""
     count: int | None = Field(default=None, ge=0)
+    """The number of random effects. It needs one of `sd`, `size` and `range`."""
     sd: PositiveFloat | None = None
+    """Random effects are normal with this standard deviation."""
     size: PositiveFloat | None = None
+    """Random effects have this size."""
     range: list[float] | None = Field(default=None, min_length=2, max_length=2)
+    """Random effects are uniform in this range, such as `[0.5, 2]`."""
     signs: Literal["random", "given"] = "random"
-    """Of those drawn by `size` or `range`. A `size` is positive, and a `range` may be negative."""
+    """Whether effects by `size` or `range` get random signs, or keep those given. A `range` may be negative."""
     at: list[PositiveInt] | None = None
-    """Columns, counted from 1."""
+    """The effects' columns, counted from 1. Without it, the columns are drawn."""
     clusters: PositiveInt | None = None
-    """Spread the effects evenly over this many groups."""
+    """Draw the columns from this many groups, evenly."""
     background: PositiveFloat | None = None
     """The standard deviation of small effects in all other columns, which do not count as true selections."""
     formula: str | None = None
-    """In x1, x2, ... and the clinical covariates' names."""
+    """Further terms, such as `"0.5 * x1 * x2 + abs(x3)"`, in x1, x2, ... and the clinical covariates' names."""
     c_index: float | None = Field(default=None, gt=0.5, lt=1)
-    """Scale all effects so that the true risks have this concordance."""
+    """Scale all effects so that the true risks have this concordance, without censoring or late entry."""
     redraw: bool = False
+    """Draw for each replicate. Otherwise there is one draw for the scenario."""
 
     @property
     def number(self) -> int:
@@ -92,7 +98,7 @@ class Effects(Spec):
 
 
 class OwnEffects(Own, Effects):
-    """`function(p, rng)` gives each column's log hazard ratio."""
+    """Your function gets `p`, and returns each column's effect. It goes with `formula`, `c_index` and `redraw` only."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

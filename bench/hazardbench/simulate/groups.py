@@ -13,14 +13,14 @@ Range = Annotated[list[PositiveInt], Field(min_length=2, max_length=2)]
 
 
 class Layout(Spec):
-    """Groups of neighbouring columns: `ranges` of first and last column, or runs of `size`.
-
-    With `overlap`, each run also takes that many columns from the end of the run before it.
-    """
+    """Groups of neighbouring columns."""
 
     size: PositiveInt | None = None
+    """Groups are runs of this many columns."""
     overlap: int = Field(default=0, ge=0)
+    """Each run also takes this many columns from the end of the run before it."""
     ranges: list[Range] | None = Field(default=None, min_length=1)
+    """In place of runs, each group's first and last column, as in `[[1, 50], [46, 100]]`."""
 
     @model_validator(mode="after")
     def _check_layout(self) -> Self:
@@ -45,7 +45,7 @@ class Labels(Layout):
     path: File | None = None
     """A GMT file, for covariates from a file."""
     wrong: float = Field(default=0.0, ge=0, le=1)
-    """The share of the columns whose labels are shuffled among them."""
+    """The share of the columns that trade their memberships at random, in each replicate."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:

@@ -14,11 +14,13 @@ from hazardbench.records import Floats
 
 
 class Own(Spec):
-    """`use` is `module:name` or `file.R:name`. A Python function also gets `rng`, and R's seed is set."""
+    """A function of your own. In Python it also gets `rng`, and in R the seed is set."""
 
     kind: Literal["own"]
     use: str = Field(pattern=r".:.")
+    """The function, as `module:name` or `file.R:name`."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
+    """Its further arguments."""
     folder: File
 
     @model_validator(mode="before")

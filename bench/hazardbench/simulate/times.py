@@ -18,32 +18,38 @@ _MOST_TRIES = 10_000
 
 
 class Frailty(Spec):
-    """Neighbouring rows form clusters of `size`. Each has a gamma factor on its hazard, of mean 1 and this variance."""
+    """Neighbouring rows form clusters, which share a gamma factor on their hazard and stay in one fold."""
 
     size: int = Field(ge=1)
+    """The rows of a cluster. `n` must be a multiple of it."""
     variance: PositiveFloat
+    """The factor's variance. Its mean is 1."""
 
 
 class Change(Spec):
-    """From the time `at` on, the linear predictor is multiplied by `factor`."""
+    """Effects that change at one time. Strata and frailties stay as they are."""
 
     at: PositiveFloat
+    """The time."""
     factor: float
+    """From then on, the linear predictor is multiplied by this."""
 
 
 class Times(Spec):
     """A subclass is a `kind` of a scenario's `times`."""
 
     scale: PositiveFloat | None = None
+    """Multiplies all times."""
     median: PositiveFloat | None = None
-    """Sets the scale so that a row with eta = 0 has this median time."""
+    """In place of `scale`: the median time of a row whose linear predictor is 0."""
     strata: list[PositiveFloat] | None = Field(default=None, min_length=2)
-    """Each stratum's factor on the hazard. Rows take them in turn."""
+    """Each stratum's factor on the hazard. Rows take the strata in turn, and methods are told them."""
     frailty: Frailty | None = None
+    """Clusters of rows that share a random factor on their hazard."""
     cure: float = Field(default=0.0, ge=0, lt=1)
     """The share of rows that never have the event."""
     late_entry: PositiveFloat | None = None
-    """Rows enter uniformly up to this time, and only those that are still without an event are seen."""
+    """Rows enter uniformly up to this time, and only those without an event by then are seen, as all cured are."""
     round: PositiveFloat | None = None
     """Round observed times up to a multiple of this, which makes ties."""
 
@@ -102,6 +108,7 @@ class Proportional(Times):
     """A baseline hazard, which exp(eta) multiplies."""
 
     change: Change | None = None
+    """A change of the effects over time."""
 
     @property
     def proportional(self) -> bool:
@@ -126,8 +133,11 @@ class Proportional(Times):
 
 
 class Weibull(Proportional):
+    """The cumulative hazard is `t^shape * exp(eta)`, where eta is the linear predictor."""
+
     kind: Literal["weibull"]
     shape: PositiveFloat
+    """Above 1 the hazard rises with time."""
 
     def cumulative(self, time: float) -> float:
         return time**self.shape
@@ -137,8 +147,11 @@ class Weibull(Proportional):
 
 
 class Exponential(Proportional):
+    """The hazard is `exp(eta)`, where eta is the linear predictor."""
+
     kind: Literal["exponential"]
     shape: Annotated[float, Field(ge=1, le=1)] | None = None
+    """Allowed as 1, so that a grid can hold this kind."""
 
     def cumulative(self, time: float) -> float:
         return time
@@ -148,11 +161,13 @@ class Exponential(Proportional):
 
 
 class Gompertz(Proportional):
-    """The hazard rate * exp(shape * t)."""
+    """The hazard is `rate * exp(shape * t + eta)`."""
 
     kind: Literal["gompertz"]
     shape: PositiveFloat
+    """How fast the log hazard rises."""
     rate: PositiveFloat = 1.0
+    """The baseline hazard at time 0."""
 
     def cumulative(self, time: float) -> float:
         return self.rate * np.expm1(self.shape * time) / self.shape
@@ -162,11 +177,13 @@ class Gompertz(Proportional):
 
 
 class Piecewise(Proportional):
-    """A hazard that is constant between the `cuts`."""
+    """The baseline hazard is constant between some times."""
 
     kind: Literal["piecewise"]
     cuts: list[PositiveFloat]
+    """The times at which it changes, rising."""
     rates: list[PositiveFloat]
+    """Its values, of which there is one more than there are cuts."""
 
     @model_validator(mode="after")
     def _check_pieces(self) -> Self:
@@ -185,8 +202,11 @@ class Piecewise(Proportional):
 
 
 class Gamma(Times):
+    """A standard gamma time, multiplied by `exp(-eta)`. Hazards are not proportional."""
+
     kind: Literal["gamma"]
     shape: PositiveFloat
+    """The gamma distribution's shape."""
 
     def draw(self, eta: Floats, rng: Generator) -> Floats:
         return rng.standard_gamma(self.shape, len(eta)) * np.exp(-eta)
@@ -196,6 +216,8 @@ class Gamma(Times):
 
 
 class LogNormal(Times):
+    """The log of the time is normal with the mean `-eta`. Hazards are not proportional."""
+
     kind: Literal["log-normal"]
     shape: PositiveFloat | None = None
     """The standard deviation of the logarithm, 1 by default."""
@@ -208,7 +230,7 @@ class LogNormal(Times):
 
 
 class OwnTimes(Own, Times):
-    """`function(eta, rng)` gives one time a row."""
+    """Your function gets the linear predictors `eta`, and returns each row's event time."""
 
     def draw(self, eta: Floats, rng: Generator) -> Floats:
         if ((time := self.call(eta.shape, rng, eta=eta)) < 0).any():

@@ -35,7 +35,11 @@ class Entry(Spec):
     """A scenario or a method. One that `vary` made is named `family[key=value,...]`."""
 
     name: str = Field(min_length=1)
+    """What tables and commands call it. By default: `scenario1` and so on, or a method's built-in, class or
+    function.
+    """
     description: str = ""
+    """A sentence about it, for the report."""
     family: str = ""
     """The name in the study file, before `vary`."""
     varied: dict[str, JsonValue] = Field(default_factory=dict)
@@ -47,7 +51,7 @@ class Entry(Spec):
 
 class _Scenario(Entry, Tuning):
     replicates: PositiveInt | None = None
-    """Replaces the study's number. `Study.replicates_of` gives the one that holds."""
+    """Replaces the study's number of replicates."""
     share_draws: bool = True
     """Whether the cells that `vary` makes share each draw that it does not touch."""
 
@@ -61,20 +65,31 @@ class Simulation(_Scenario):
     """Simulated outcomes, on simulated covariates or on rows of a real matrix."""
 
     n: int = Field(ge=4)
+    """The number of training rows."""
     n_test: int = Field(default=100, ge=2)
+    """The number of test rows, on which predictions are judged."""
     p: PositiveInt | None = None
+    """The number of columns. Covariates from a file need none, and with one give their first p columns."""
     covariates: AnyCovariates = Independent(kind="independent")
+    """How the features are drawn."""
     groups: Labels = Labels()
+    """The groups that methods are told. By default they are the covariates' own groups or blocks."""
     clinical: list[Clinical] = Field(default_factory=list)
+    """Covariates that are always in the model."""
     missing: float = Field(default=0.0, ge=0, le=0.9)
-    """The share of the features' values that are missing, completely at random."""
+    """The share of the features' values that are blanked at random after the outcomes are drawn."""
     shift: Shift | None = None
+    """Makes the test rows differ from the training rows."""
     effects: AnyEffects
+    """The true log hazard ratios."""
     times: AnyTimes = Exponential(kind="exponential")
+    """How event times are drawn."""
     censoring: AnyCensoring = Uncensored(kind="none")
+    """How rows are censored."""
     test_censoring: AnyCensoring | None = None
+    """A rule of their own for the test rows, such as `{ kind = "none" }`."""
     truth: Literal["cox-limit", "nominal"] = "cox-limit"
-    """What errors are measured against where hazards are not proportional."""
+    """Where hazards are not proportional: measure errors against what a Cox model tends to, or the effects as given."""
 
     @property
     def has_nominal_truth(self) -> bool:
@@ -119,12 +134,16 @@ class Simulation(_Scenario):
 
 
 class Generated(_Scenario):
-    """Data from a user's function, `module:name`."""
+    """Data from a function of your own."""
 
     generator: str
+    """The function, as `module:name`. It gets the number of rows, a NumPy generator and the `params`."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
+    """Its further arguments."""
     n: int = Field(ge=4)
+    """The number of training rows."""
     n_test: int = Field(default=100, ge=2)
+    """The number of test rows, which are the last that the function returns."""
 
     @property
     def plug_ins(self) -> list[str]:
@@ -135,14 +154,17 @@ class Validation(_Scenario):
     """A real cohort. Each replicate is one repeat of its `resampling`."""
 
     data: CohortSpec
+    """The cohort's files, and how to read them. With `cohorts`, the keys that they share."""
     cohort: str = ""
     """Its name, where it is one of a scenario's `cohorts`."""
     train: dict[str, CohortSpec] = Field(default_factory=dict)
     """Other cohorts, by name. If there are any, methods train on those and are tested on `data`."""
     folds: int = Field(default=10, ge=2)
+    """The number of folds of the cross-validation."""
     resampling: AnyResampling = CrossValidation()
+    """How patients are split into training and test rows: a table, or its `kind` alone, as in `"hold-out"`."""
     permute: bool = False
-    """Shuffle the outcomes afresh in each replicate, so that nothing can be predicted."""
+    """Shuffle the outcomes afresh in each replicate. A C-index above 0.5 then shows a leak."""
 
     @property
     def plan(self) -> Resampling:
@@ -168,13 +190,16 @@ Scenario = Annotated[
 
 
 class MethodSpec(Entry):
+    """One method to compare."""
+
     use: str
     """A built-in's name, `module:name` in Python, or `file.R:name`."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
+    """Its arguments. `groups = false` withholds the groups from it, and `cv = false` the shared folds."""
     record: list[Annotated[str, Field(pattern=r"^\w+(\[[1-9]\d*\])?$")]] = Field(default_factory=list)
     """Fitted attributes to keep as metrics: `s0` is `s0_`, `prior_scale[5]` the fifth of `prior_scale_`."""
     signature: list[PositiveInt] = Field(default_factory=list)
-    """Further rows, each a model of at most so many features that is projected from the full one."""
+    """For `auto`: further rows, of at most so many features each. `[20]` adds the row `auto.signature20`."""
     scenarios: list[str] | None = Field(default=None, min_length=1)
     """Run only on these scenarios, named with or without what `vary` adds."""
 
@@ -183,22 +208,32 @@ class MethodSpec(Entry):
 
 
 class Study(Spec):
+    """Some scenarios, some methods, and a number of replicates."""
+
     name: str = Field(min_length=1)
+    """By default the file's name. Results go into `results/NAME` unless `--out` is given."""
     seed: int = Field(default=1, ge=0)
+    """Decides every random draw."""
     replicates: PositiveInt = 100
+    """How many data sets each scenario draws, or how often a cohort's resampling is repeated."""
     aims: str = ""
+    """What the study asks, as text for the report."""
     reference: str | None = None
-    """The method row that paired differences are taken against."""
+    """The method's row that paired differences are taken against, such as `"lasso.min"`."""
     published: File | None = None
+    """A file of published figures to hold the results against."""
     metrics: list[str] | None = Field(default=None, min_length=1)
-    """Names or import paths. None stands for `metrics.DEFAULT`."""
+    """Metrics' names, or `module:name` for your own. By default, all that are not only computed on request."""
     horizons: list[PositiveFloat] = Field(default_factory=list, max_length=20)
     """The times of the metrics `auc` and `brier`."""
     time_limit: PositiveFloat = Field(default=3600.0, le=1e6)
-    """Seconds that one fit may take."""
+    """Seconds that one fit may take, by the clock."""
     report: ReportSpec = ReportSpec()
+    """Tables, figures, claims and text beyond the standard ones."""
     scenarios: list[Scenario] = Field(alias="scenario", min_length=1)
+    """The sources of data: simulations, real cohorts, or generators of your own."""
     methods: list[MethodSpec] = Field(alias="method", min_length=1)
+    """The methods, which all get the same data and folds."""
     folder: File = Path()
     """Where the study file and its plug-ins lie."""
     narrowed: bool = False

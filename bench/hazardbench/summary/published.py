@@ -32,14 +32,20 @@ Figures = dict[str, dict[str, list[float]]]
 
 
 class Source(Spec):
+    """A table of figures from a paper, or from other software."""
+
     name: str
+    """What the report calls it."""
     published: bool
-    """True only for a paper's own figures."""
+    """True only for a paper's own figures. Only those reach summary.csv."""
     replicates: PositiveInt
+    """How many replicates the source's means are over."""
     metrics: list[str]
+    """The metrics of the figures, in their order."""
     figures: Figures
+    """By scenario and row, one number for each metric: `figures.s1."lasso.min" = [0.920, 0.792]`."""
     errors: Figures = {}
-    """Standard errors. Where they are not given, our standard deviation stands in for the source's."""
+    """Their standard errors, in the same form. Without them, our standard deviation stands in for the source's."""
 
     def cells(self, table: Figures) -> Iterator[tuple[Cell, float]]:
         for scenario, rows in table.items():
@@ -56,13 +62,18 @@ class Source(Spec):
 
 
 class Cause(Spec):
-    """Why some cells differ. No `methods` or `metrics` means all of the scenario's."""
+    """Why some cells differ from their published figures."""
 
     scenario: str
+    """The cells' scenario."""
     methods: list[str] = []
+    """Their rows; by default all."""
     metrics: list[str] = []
+    """Their metrics; by default all."""
     cause: str
+    """The reason, which is printed beside them."""
     evidence: str
+    """What shows it."""
 
     def covers(self, cell: Cell) -> bool:
         scenario, method, metric = cell
@@ -71,8 +82,12 @@ class Cause(Spec):
 
 
 class Benchmarks(Spec):
+    """The file that a study's `published` names."""
+
     source: list[Source] = []
+    """The figures."""
     cause: list[Cause] = []
+    """Reasons for differences."""
 
 
 def benchmarks_of(study: Study, found: pd.Index | None = None) -> Benchmarks:

@@ -32,10 +32,22 @@ def centred_risk(X: Matrix, mean: Floats, coef: Floats) -> Floats:
 
 
 class SurvivalModel(BaseEstimator):
-    """A proportional hazards model that is linear in X.
+    """What every estimator has: a proportional hazards model that is linear in X.
 
-    After a fit, `coef_` holds log hazard ratios on the input's scale, `selected_` marks the chosen columns (never
-    the unpenalised ones), `mean_` holds the training means and `baseline_` the hazard of a row at those means.
+    Attributes
+    ----------
+    coef_ : array
+        Log hazard ratios on the scale of X, one a column. A constant column gets 0.
+    selected_ : array of bool
+        Marks the chosen columns. It never marks an unpenalised one, and may mark none.
+    converged_ : bool
+        If it is false, a `ConvergenceWarning` was raised too.
+    mean_ : array
+        The columns' means in the training rows.
+    baseline_ : Baseline
+        The cumulative hazard of a row at those means, in each stratum.
+    unique_times_ : array
+        The distinct training times.
     """
 
     coef_: Floats
@@ -54,10 +66,24 @@ class SurvivalModel(BaseEstimator):
         entry: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> Self:
-        """Fit to `y = Surv.from_arrays(event, time)`. The other arguments hold one value a row.
+        """Fit the model, and return it.
 
-        Each stratum has its own baseline, a row is at risk only after its `entry`, and `offset` is added to the
-        log hazard.
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows by columns, of any numeric type. After fitting a frame, columns are matched by name.
+        y : structured array, data frame or Target
+            `Surv.from_arrays(event, time)`, a frame of those two columns, or a `Target`, which holds the arguments
+            below too. Times are at least 0, and above 0 for the Weibull models.
+        sample_weight : array
+            Counts: a row of weight 3 stands for three rows, and one of weight 0 is left out. Sampling weights go into a
+            `Target` with `sampled=True`.
+        strata : array
+            One label a row. Each stratum has its own baseline, so `predict_survival` then needs `strata` too.
+        entry : array
+            A row is at risk only after this time (left truncation).
+        offset : array
+            Added to the log hazard, with coefficient 1.
         """
         X = check_features(self, X, reset=True)
         require(y is not None, f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -96,7 +122,10 @@ class SurvivalModel(BaseEstimator):
         return centred_risk(check_features(self, X, reset=False), self.mean_, self.coef_)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Harrell's C. A pair of rows counts as the product of their weights."""
+        """Harrell's C of `predict`, which holds no offset.
+
+        A pair of rows counts as the product of their weights. A `Target` brings its strata and entry times.
+        """
         risk = self.predict(X)
         require(len(y) == risk.size, f"X has {risk.size} rows and y has {len(y)}")
         return estimate_concordance(check_target(y, sample_weight), risk).value

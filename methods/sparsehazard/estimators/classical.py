@@ -22,11 +22,24 @@ from sparsehazard.likelihood.robust import score_residuals
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class ClassicalModel(SurvivalModel):
-    """Maximum likelihood by Newton's method. `tol` bounds the last step, in standard deviations of a column.
+    """Maximum likelihood by Newton's method, for few columns.
 
-    After a fit: `standard_error_` and `log_likelihood_`. Collinear columns share their effect, and neither they
-    nor a constant column have a standard error. Where the likelihood has no maximum, `converged_` is false.
-    With sampling weights, or several rows a patient, the errors are the sandwich's, clustered by patient.
+    Where the likelihood has no maximum, `converged_` is false.
+
+    Parameters
+    ----------
+    tol : float
+        The fit stops at a step smaller than this, in standard deviations of a column.
+    max_iter : int
+        The most Newton steps.
+
+    Attributes
+    ----------
+    standard_error_ : array
+        One a column. Collinear columns share their effect, and neither they nor a constant column have one. With
+        sampling weights, or several rows a patient, these are sandwich errors, clustered by patient.
+    log_likelihood_ : float
+        At the estimate.
     """
 
     tol: float = 1e-8
@@ -67,7 +80,15 @@ class ClassicalModel(SurvivalModel):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxPH(ClassicalModel):
-    """Maximises pl, as R's coxph does. `ClassicalModel` has the other parameters and the attributes."""
+    """The classical Cox model: it maximises the partial likelihood, as R's coxph does.
+
+    It also has the parameters and attributes of `ClassicalModel`.
+
+    Parameters
+    ----------
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
+    """
 
     ties: str = "efron"
 

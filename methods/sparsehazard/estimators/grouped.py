@@ -17,7 +17,7 @@ from sparsehazard.solver.penalties import Form, Weights, concave_form
 
 @dataclass(repr=False, eq=False)
 class _GroupedCox(PenalizedCox):
-    """`groups` is one label a column, or a mapping from a name to columns. By default each column is a group."""
+    """A penalty on groups of columns."""
 
     groups: Any = None
 
@@ -32,10 +32,24 @@ class _GroupedCox(PenalizedCox):
 class GroupCox(_GroupedCox):
     """Group lasso, group MCP, group SCAD or composite MCP, on grpreg's scale.
 
-    The first three minimise -pl / n + sum_g rho(||X_g b_g|| / sqrt(n); lambda * sqrt(rank of X_g)) with X centred,
-    so the scale of a column is immaterial to them. "cmcp" minimises
-    -pl / n + sum_g MCP(sum_j MCP(|b_j|; l, gamma); l, size_g * gamma * l / 2), with l = sqrt(lambda), on
-    standardised columns. `gamma` is 4 for SCAD and else 3 by default. `PenalizedCox` has the other parameters.
+    With X centred, so that the scale of a column is immaterial, the first three minimise
+
+        -pl / n + sum_g rho(||X_g b_g|| / sqrt(n); lambda * sqrt(rank of X_g))
+
+    With `l = sqrt(lambda)`, and on standardised columns, composite MCP minimises
+
+        -pl / n + sum_g MCP(sum_j MCP(|b_j|; l, gamma); l, size_g * gamma * l / 2)
+
+    It also has the parameters and attributes of `PenalizedCox` and `TunedCox`.
+
+    Parameters
+    ----------
+    groups : array or mapping
+        One label a column, or a mapping from a name to columns, which may overlap. By default each column is a group.
+    penalty : {"lasso", "mcp", "scad", "cmcp"}
+        The function rho, or "cmcp" for composite MCP.
+    gamma : float
+        The smaller it is, the sooner the penalty levels off. By default it is 4 for SCAD, and else 3.
     """
 
     penalty: str = "lasso"
@@ -54,10 +68,18 @@ class GroupCox(_GroupedCox):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class SparseGroupCox(_GroupedCox):
-    """The sparse group lasso (SGL), on glmnet's scale.
+    """The sparse group lasso (SGL), on glmnet's scale. It selects groups, and columns within them. It minimises
 
-    Minimises -pl / n + lambda * (alpha * sum|b_j| + (1 - alpha) * sum_g sqrt(size_g) * ||b_g||), on standardised
-    columns unless `standardize` is false. `PenalizedCox` has the other parameters.
+        -pl / n + lambda * (alpha * sum|b_j| + (1 - alpha) * sum_g sqrt(size_g) * ||b_g||)
+
+    It also has the parameters and attributes of `PenalizedCox` and `TunedCox`.
+
+    Parameters
+    ----------
+    groups : array or mapping
+        One label a column, or a mapping from a name to columns, which may overlap. By default each column is a group.
+    alpha : float
+        The share of the penalty that falls on single columns, from 0 to 1.
     """
 
     alpha: float = 0.95

@@ -19,17 +19,34 @@ from sparsehazard.screening import screen
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxISIS(SurvivalModel):
-    """Screens and selects in turn, so that it can find a column whose effect shows only beside others.
+    """Iterative sure independence screening, which can find a column whose effect shows only beside others.
 
     A round ranks the other columns by the likelihood ratio of each beside the selected and `unpenalized` ones, fills
-    the selection up to `size` with the best, and lets SCAD select among these. The first round fills two thirds of
-    the places. It ends when all places are taken, when a selection comes back, or after `max_iter` rounds.
+    the selection up to `size` with the best, and lets SCAD select among these. The first round fills two thirds of the
+    places. It ends when all places are taken, when a selection comes back, or after `max_iter` rounds.
 
-    `size` is n / (4 log n) by default, and at least 2. SCAD's lambda minimises -2 pl + k (log n + 2 tau log p) for
-    k selected columns of p: BIC at `tau` 0, and otherwise an extended BIC, which allows for the search among p.
-    After a screen, `n_candidates` is p, the number of penalised columns that it saw.
+    Parameters
+    ----------
+    size : int
+        The number of places. By default it is n / (4 log n), and at least 2.
+    tau : float
+        SCAD's lambda minimises `-2 pl + k (log n + 2 tau log p)` for k selected columns of p. That is BIC at 0, and
+        otherwise an extended BIC, which allows for the search among p.
+    max_iter : int
+        The most rounds.
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
+    unpenalized : list of int or str
+        Columns that are in every model, such as age and stage, by position or name.
+    n_candidates : int
+        After a screen, the number of penalised columns that it saw. It is then p.
 
-    After a fit: `size_`, `n_iter_`, and `screened_`, which marks the columns that the last round selected among.
+    Attributes
+    ----------
+    size_, n_iter_ : int
+        The number of places, and of rounds.
+    screened_ : array of bool
+        Marks the columns that the last round selected among.
     """
 
     size: int | None = None

@@ -26,10 +26,16 @@ from sparsehazard.tuning.path import follow_path
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxLasso(PenalizedCox):
-    """The Cox lasso: minimises -pl / n + lambda * sum(penalty_factor * |b|), as glmnet does.
+    """The Cox lasso. With pl the log partial likelihood and n the total weight it minimises, as glmnet does,
 
-    n is the total weight, and b is on standardised columns unless `standardize` is false. The factors are rescaled
-    to a mean of 1, and a factor of 0 leaves a column unpenalised. `PenalizedCox` has the other parameters.
+        -pl / n + lambda * sum(penalty_factor * |b|)
+
+    It also has the parameters and attributes of `PenalizedCox` and `TunedCox`.
+
+    Parameters
+    ----------
+    penalty_factor : array
+        One factor a column, all 1 by default. They are rescaled to a mean of 1, and 0 leaves a column unpenalised.
     """
 
     penalty_factor: Any = None
@@ -62,10 +68,17 @@ class CoxLasso(PenalizedCox):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxElasticNet(CoxLasso):
-    """Minimises -pl / n + lambda * sum(penalty_factor * (alpha * |b| + (1 - alpha) * b^2 / 2)), as glmnet does.
+    """The Cox elastic net. As glmnet does, it minimises
 
-    alpha is 0, or from 0.001 to 1. At 0 this is ridge regression tuned by folds, and the whole path is solved.
-    `CoxRidge` tunes it without folds, and far sooner.
+        -pl / n + lambda * sum(penalty_factor * (alpha * |b| + (1 - alpha) * b^2 / 2))
+
+    It also has the parameters and attributes of `CoxLasso`, `PenalizedCox` and `TunedCox`.
+
+    Parameters
+    ----------
+    alpha : float
+        The lasso's share of the penalty: 0, or from 0.001 to 1. At 0 this is ridge regression tuned by folds, and the
+        whole path is solved. `CoxRidge` tunes it without folds, and far sooner.
     """
 
     alpha: float = 0.5
@@ -101,9 +114,11 @@ class CoxElasticNet(CoxLasso):
 
 
 class CoxAdaptiveLasso(CoxLasso):
-    """The lasso with factors max|a| / |a_j|, where a is the cross-validated lasso. A column with a_j = 0 stays out.
+    """The lasso with the factors `max|a| / |a_j|`, where a is the cross-validated lasso.
 
-    Each fold takes a from its own training rows.
+    A column with `a_j = 0` stays out. Each fold takes a from its own training rows.
+
+    It also has the parameters and attributes of `CoxLasso`, `PenalizedCox` and `TunedCox`.
     """
 
     def _default_ratio(self, n: int, p: int) -> float:
@@ -123,7 +138,17 @@ class CoxAdaptiveLasso(CoxLasso):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxMCP(CoxLasso):
-    """Minimises -pl / n + sum(MCP(|b|; lambda, gamma)). The path follows one local minimum from the empty model."""
+    """The minimax concave penalty: it minimises `-pl / n + sum(MCP(|b|; lambda, gamma))`.
+
+    The path follows one local minimum from the empty model.
+
+    It also has the parameters and attributes of `CoxLasso`, `PenalizedCox` and `TunedCox`.
+
+    Parameters
+    ----------
+    gamma : float
+        Coefficients beyond gamma times lambda are not shrunk. The larger it is, the nearer the fit is to the lasso.
+    """
 
     gamma: float = 3.0
 
@@ -133,7 +158,17 @@ class CoxMCP(CoxLasso):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxSCAD(CoxLasso):
-    """Minimises -pl / n + sum(SCAD(|b|; lambda, gamma)). The path follows one local minimum from the empty model."""
+    """The smoothly clipped absolute deviation: it minimises `-pl / n + sum(SCAD(|b|; lambda, gamma))`.
+
+    The path follows one local minimum from the empty model.
+
+    It also has the parameters and attributes of `CoxLasso`, `PenalizedCox` and `TunedCox`.
+
+    Parameters
+    ----------
+    gamma : float
+        Coefficients beyond gamma times lambda are not shrunk. It must be above 2.
+    """
 
     gamma: float = 3.7
 

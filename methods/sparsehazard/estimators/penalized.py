@@ -33,26 +33,45 @@ class TunedCox(SurvivalModel):
 
     Parameters
     ----------
-    cv : a number of folds, a scikit-learn splitter, (train, test) pairs, one fold id a row, or None to fit the
-        path untuned and keep its last model. A split is scored on all the rows that it does not train on.
-    criterion : "cvpl" sums what each fold's held-out rows add to pl. "pooled" takes one pl of all rows, each
-        predicted by the fold that held it out. It then stands for CVPL in all that follows.
-    repeats : CVPL is averaged over so many draws of the folds. The first has those of `cv`.
-    stratify, random_state : how folds are drawn when `cv` is a number.
-    ties : "efron" or "breslow".
-    unpenalized : columns that are always in the model, by position or name.
-    standardize : whether the penalty applies to standardised columns.
-    eligible : after a screen that saw the outcome, one mask of columns for each mask of `training_rows`: those
-        that pass the screen on these rows alone. Without it, CVPL would reward the screen's own overfitting.
-    tol : a fit stops when no optimality condition is violated by more than this share of lambda.
-    max_iter : the most sweeps in one solve.
+    cv : int, splitter, list or None
+        A number of folds, a scikit-learn splitter, (train, test) pairs, one fold id a row, or None to fit the path
+        untuned and keep its last model. A split is scored on all the rows that it does not train on. A splitter sees
+        only the events, so give a grouped one as `list(GroupKFold().split(X, groups=patient))`.
+    criterion : {"cvpl", "pooled"}
+        "cvpl" sums what each fold's held-out rows add to the log partial likelihood. "pooled" takes one such likelihood
+        of all rows, each predicted by the fold that held it out. It then stands for CVPL in all that follows.
+    repeats : int
+        CVPL is averaged over so many draws of the folds. The first has those of `cv`.
+    stratify : bool
+        Whether drawn folds share the events evenly.
+    random_state : int
+        The seed of drawn folds.
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
+    standardize : bool
+        Whether the penalty applies to standardised columns. `coef_` is on the scale of X either way.
+    unpenalized : list of int or str
+        Columns that are in every model, such as age and stage, by position or name.
+    eligible : array of bool
+        After a screen that saw the outcome, one mask of columns for each mask of `training_rows`: those that pass the
+        screen on these rows alone. Without it, CVPL would reward the screen's own overfitting.
+    tol : float
+        A solve stops when no optimality condition is violated by more than this share of lambda.
+    max_iter : int
+        The most sweeps over the columns in one solve.
 
     Attributes
     ----------
-    coef_path_ : columns by steps of the path.
-    cvpl_path_, cvpl_se_path_, violation_path_, converged_path_ : one value a step.
-    cvpl_, violation_ : those of the chosen step. `cvpl_` was maximised, so it is optimistic.
-    converged_ : whether every fold converged up to one step past the best.
+    coef_path_ : array
+        Columns by steps of the path.
+    cvpl_path_, cvpl_se_path_ : array
+        CVPL at each step, and its standard error.
+    violation_path_, converged_path_ : array
+        At each step, how far the optimality conditions are violated, and whether every fold converged.
+    cvpl_, violation_ : float
+        Those of the chosen step. `cvpl_` was maximised, so it is optimistic.
+    converged_ : bool
+        Whether every fold converged up to one step past the best.
     """
 
     cv: Any = 10
@@ -119,18 +138,31 @@ class TunedCox(SurvivalModel):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class PenalizedCox(TunedCox):
-    """Minimises -pl / n + penalty along a path of lambda. A subclass says what the penalty is, in `_penalty`.
+    """Minimises `-pl / n + penalty` along a path of lambda. A subclass says what the penalty is.
+
+    It also has the parameters and attributes of `TunedCox`.
 
     Parameters
     ----------
-    lambdas : values to solve, every one of them. By default there are `n_lambdas`, evenly spaced in their logarithm
-        from the smallest that selects nothing down to `lambda_min_ratio` of it. That path ends where a fold
-        saturates, and with `early_stop` once CVPL has clearly passed its peak.
-    rule : "min" keeps the best CVPL, "1se" the largest lambda within one standard error of it.
+    lambdas : array
+        Values to solve, every one of them. By default they are evenly spaced in their logarithm, from the smallest that
+        selects nothing downward, and that path ends where a fold explains 99% of its deviance.
+    rule : {"min", "1se"}
+        "min" keeps the best CVPL, and "1se" the largest lambda within one standard error of it.
+    n_lambdas : int
+        The number of values on the default path.
+    lambda_min_ratio : float
+        Its last value as a share of its first. By default that is 0.01 with fewer rows than columns, and else 0.0001.
+        For penalties on groups it is 0.05 and 0.001, and for the adaptive lasso always 0.001.
+    early_stop : bool
+        Whether the default path ends once CVPL has clearly passed its peak.
 
     Attributes
     ----------
-    lambdas_, lambda_ : the values solved, largest first, and the one chosen.
+    lambdas_ : array
+        The values solved, largest first.
+    lambda_ : float
+        The one chosen.
     """
 
     lambdas: Any = None

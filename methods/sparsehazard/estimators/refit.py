@@ -18,10 +18,17 @@ EVENTS_PER_COLUMN = 10
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class RefittedCox(SurvivalModel):
-    """Selects columns in `_select`, and fits a Cox model to them and the `unpenalized` ones.
+    """Selects columns, and fits a Cox model to them and the `unpenalized` ones.
 
-    With fewer than ten events for each selected column that model would be mostly noise. The columns then
-    enter as one score: each standardised, and weighted by the signed root of its own likelihood ratio.
+    With fewer than ten events for each selected column that model would be mostly noise. The columns then enter as one
+    score: each standardised, and weighted by the signed root of its own likelihood ratio.
+
+    Parameters
+    ----------
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
+    unpenalized : list of int or str
+        Columns that are in every model, such as age and stage, by position or name.
     """
 
     ties: str = "efron"

@@ -23,19 +23,40 @@ _HOPELESS_FALL = 500.0  # with many rows the grid's wide spikes fall this far in
 
 @dataclass(repr=False, eq=False)
 class GroupSpikeSlabCox(TunedCox):
-    """The posterior mode of a Cox model whose coefficients are Laplace with scale `s1` (slab) or `s0` (spike).
+    """gsslasso Cox, the group spike-and-slab lasso of Tang et al. (2019).
 
-    A coefficient of group g is in the slab with probability theta_g, which has a beta(*`theta_prior`) prior and is
-    kept within `theta_bounds`. Without `groups` there is one group: the plain spike-and-slab lasso.
+    It finds the posterior mode of a Cox model whose coefficients are Laplace with scale `s1` (the slab) or `s0` (the
+    spike). A coefficient of group g is in the slab with probability theta_g.
 
-    `s0` is a value or a grid, tuned by CVPL over `repeats` cross-validations. The default grid is 0.01 to 0.09,
-    extended downward while its edge wins, and upward until CVPL has clearly fallen.
-    The EM starts at theta 0.5 and at `init`: "lasso" is each fold's own
-    lasso with the spike's penalty, and "zero" is the paper's example. An array of log hazard ratios may have seen
-    every row, so it starts the fit on all rows only, and the folds start from their lasso.
+    It also has the parameters and attributes of `TunedCox`.
 
-    After a fit: `s0_`, `s0_grid_`, `theta_` (one for each of `group_names_`), and for each column
-    `inclusion_probability_` and `prior_scale_` (equations 7 and 8). `TunedCox` has the other parameters.
+    Parameters
+    ----------
+    groups : array or mapping
+        One label a column, or a mapping from a name to columns, which may overlap. Without groups there is one: the
+        plain spike-and-slab lasso.
+    s0 : float or array
+        The spike's scale, or a grid that CVPL chooses from. The default grid is 0.01 to 0.09, extended downward while
+        its edge wins, and upward until CVPL has clearly fallen.
+    s1 : float
+        The slab's scale.
+    init : {"lasso", "zero"} or array
+        Where the EM starts, beside theta = 0.5. "lasso" is each fold's own lasso with the spike's penalty, and "zero"
+        is the paper's example. An array of log hazard ratios may have seen every row, so it starts the fit on all rows
+        only, and the folds start from their lasso.
+    theta_prior : pair of float
+        The two parameters of theta's beta prior.
+    theta_bounds : pair of float
+        Theta is kept between these.
+
+    Attributes
+    ----------
+    s0_, s0_grid_
+        The chosen scale of the spike, and those that were tried.
+    group_names_, theta_
+        Each group's name and its theta.
+    inclusion_probability_, prior_scale_ : array
+        For each column, the probability of the slab and the scale of its prior (the paper's equations 7 and 8).
     """
 
     groups: Any = None

@@ -25,15 +25,36 @@ _LAMBDAS = 1.5 * 0.92 ** np.arange(90)  # as shares of the largest lambda of one
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class StabilitySelection(RefittedCox):
-    """Selects the columns that are among the lasso's first q in the share `threshold` of half samples.
+    """Selects the columns that are often among the lasso's first q in half samples.
 
-    The rows are split `n_splits` times into two halves with equally many events. The expected number of false
-    selections is bounded by q^2 / ((2 threshold - 1) p), and q is the largest count, from 1, that keeps this
-    within `max_false`. After a fit: `n_entries_`, which is q, and `selection_frequency_`, one a column.
+    The expected number of false selections is bounded by `q^2 / ((2 threshold - 1) p)`, and q is the largest count,
+    from 1, that keeps this within `max_false`.
 
-    After a screen, p is `n_candidates`, the number of penalised columns that it saw, and `eligible` has the columns
-    that pass it on each mask of `training_rows`. A half's lasso then ends, at the latest, where q of p columns of
-    noise would be in. Without `eligible` the bound rests on that alone, and so on their scores being normal.
+    It also has the parameters of `RefittedCox`, which gives it `coef_`.
+
+    Parameters
+    ----------
+    threshold : float
+        The share of the half samples that must choose a column.
+    max_false : float
+        The bound on the expected number of false selections. Raise it to select more columns.
+    n_splits : int
+        How often the rows are split into two halves with equally many events.
+    random_state : int
+        The seed of the splits.
+    n_candidates : int
+        After a screen, the number of penalised columns that it saw. It is then p, and a half's lasso ends at the latest
+        where q of p columns of noise would be in.
+    eligible : array of bool
+        After a screen, the columns that pass it on each mask of `training_rows`. Without it, the bound rests on the
+        scores of noise columns being normal.
+
+    Attributes
+    ----------
+    n_entries_ : int
+        The count q.
+    selection_frequency_ : array
+        For each column, the share of the half samples that chose it.
     """
 
     threshold: float = 0.6

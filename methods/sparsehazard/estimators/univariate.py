@@ -15,13 +15,25 @@ from sparsehazard.screening import TESTS, screen_data
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class UnivariateCox(RefittedCox):
-    """Tests each column beside the `unpenalized` ones, and selects by Benjamini and Hochberg's rule at `fdr`.
+    """Tests each column beside the `unpenalized` ones, and selects by Benjamini and Hochberg's rule.
 
     The hypotheses are marginal: a column that is only correlated with a true effect is a true discovery here.
-    `test` is "likelihood-ratio", "wald" or "score". After a fit, `marginal_coef_`, `p_value_` and `q_value_`
-    have one entry a column. A constant or unpenalised column is not tested, and has 0, 1 and 1.
 
-    After a screen, `n_candidates` is the number of penalised columns that it saw. Those it dropped count as p = 1.
+    It also has the parameters of `RefittedCox`, which gives it `coef_`.
+
+    Parameters
+    ----------
+    fdr : float
+        The false discovery rate to select at.
+    test : {"likelihood-ratio", "wald", "score"}
+        The test of each column.
+    n_candidates : int
+        After a screen, the number of penalised columns that it saw. Those that it dropped count as p = 1.
+
+    Attributes
+    ----------
+    marginal_coef_, p_value_, q_value_ : array
+        One entry a column. A constant or unpenalised column is not tested, and has 0, 1 and 1.
     """
 
     fdr: float = 0.05

@@ -14,17 +14,23 @@ from sparsehazard.kernels.arrays import Floats, Indices, Mask, Matrix
 
 @dataclass(frozen=True)
 class Target:
-    """One entry a row, sliced as one. A row is at risk after its entry and up to its time, within its stratum.
+    """The outcome with all that belongs to it: one entry a row, sliced as one.
 
     `check_target` builds one, and every estimator takes it in place of `y`.
     """
 
     event: Mask
+    """Whether the row's time is an event's. Otherwise it is censored."""
     time: Floats
+    """The row is at risk up to this time."""
     weight: Floats
+    """1 where no weights were given."""
     strata: NDArray[np.str_] | None
+    """A row is compared only with those of its stratum."""
     entry: Floats | None
+    """The row is at risk only after this time."""
     offset: Floats
+    """A known term of the log hazard, and 0 where none was given."""
     patient: NDArray[np.str_] | None = None
     """Rows of one patient share a fold. None means that each row is a patient."""
     sampled: bool = False

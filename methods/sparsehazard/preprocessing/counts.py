@@ -16,11 +16,21 @@ _LARGEST_LOG = 30
 
 
 class CountNormalizer(ValueTransform):
-    """log2(count / depth + pseudocount), where a sample's depth is Anders and Huber's median ratio.
+    """Gives `log2(count / depth + pseudocount)`, where a sample's depth is Anders and Huber's median ratio.
 
-    That is the median, over the reference genes that the sample has counts of, of its count over the gene's
-    geometric mean in the training rows. `reference_` holds the logs of those means. It is NaN for a gene that is
-    counted in under 90% of the rows. A sample without a count of any reference gene comes out as missing.
+    That is the median, over the reference genes that the sample has counts of, of its count over the gene's geometric
+    mean in the training rows. A sample without a count of any reference gene comes out as missing. Values that are
+    already logged are refused.
+
+    Parameters
+    ----------
+    pseudocount : float
+        Added before the logarithm.
+
+    Attributes
+    ----------
+    reference_ : array
+        The log of each gene's geometric mean. It is NaN for a gene that is counted in under 90% of the rows.
     """
 
     def __init__(self, pseudocount: float = 1.0) -> None:

@@ -21,7 +21,13 @@ from sparsehazard.screening import TESTS, screen
 
 
 class ColumnFilter(SelectorMixin, Step):
-    """After a fit, `support_` marks the columns kept. `transform` keeps the matrix's type, int8 included."""
+    """A step that keeps some columns. `transform` keeps the matrix's type, int8 included.
+
+    Attributes
+    ----------
+    support_ : array of bool
+        Marks the columns that are kept.
+    """
 
     support_: Mask
 
@@ -49,7 +55,13 @@ class ColumnFilter(SelectorMixin, Step):
 
 
 class ExpressionFilter(ColumnFilter):
-    """Keeps the genes whose mean is at least `minimum` (Tang et al. 2019)."""
+    """Keeps the genes that are expressed highly enough (Tang et al. 2019). It needs unlogged values.
+
+    Parameters
+    ----------
+    minimum : float
+        The least mean of a gene that is kept.
+    """
 
     def __init__(self, minimum: float = 10.0) -> None:
         self.minimum = minimum
@@ -60,7 +72,13 @@ class ExpressionFilter(ColumnFilter):
 
 
 class ZeroShareFilter(ColumnFilter):
-    """Keeps the genes that are zero in at most the share `maximum` of their samples (Tang et al. 2019)."""
+    """Keeps the genes that are seldom zero (Tang et al. 2019). It needs unlogged values.
+
+    Parameters
+    ----------
+    maximum : float
+        The largest share of samples in which a kept gene is zero.
+    """
 
     def __init__(self, maximum: float = 0.3) -> None:
         self.maximum = maximum
@@ -72,7 +90,13 @@ class ZeroShareFilter(ColumnFilter):
 
 
 class VariationFilter(ColumnFilter):
-    """Keeps the genes whose coefficient of variation is above that `quantile` of all (Tang et al. 2019)."""
+    """Keeps the genes that vary most (Tang et al. 2019). It needs unlogged values.
+
+    Parameters
+    ----------
+    quantile : float
+        A gene is kept if its coefficient of variation is above this quantile of all genes'.
+    """
 
     def __init__(self, quantile: float = 0.2) -> None:
         self.quantile = quantile
@@ -88,11 +112,25 @@ class VariationFilter(ColumnFilter):
 
 
 class FoldChangeFilter(ColumnFilter):
-    """Keeps the genes that differ, either way, from the `normal` samples (Duan et al. 2018).
+    """Keeps the genes that differ, either way, from normal samples (Duan et al. 2018). It needs unlogged values.
 
-    `normal` has X's columns in X's order. Samples are first scaled to one depth, by their median ratio to the
-    genes' geometric means. `log2_fold_change_` then compares mean + 1, and `q_value_` is Welch's test on
-    log2(x + 1), adjusted by Benjamini and Hochberg.
+    Samples are first scaled to one depth, by their median ratio to the genes' geometric means.
+
+    Parameters
+    ----------
+    normal : array
+        The samples of normal tissue, with X's columns in X's order.
+    fold_change : float
+        The least ratio of the two means, each plus 1.
+    fdr : float
+        The largest q-value of a gene that is kept.
+
+    Attributes
+    ----------
+    log2_fold_change_ : array
+        The log of that ratio, for each gene.
+    q_value_ : array
+        Welch's test on log2(x + 1), adjusted by Benjamini and Hochberg's rule.
     """
 
     def __init__(self, normal: Any = None, fold_change: float = 2.0, fdr: float = 0.01) -> None:
@@ -122,11 +160,27 @@ class FoldChangeFilter(ColumnFilter):
 
 
 class CoxScreen(ColumnFilter):
-    """Keeps the columns whose own Cox model has p under `p_value` (Duan et al. 2018), or the `top` best.
+    """Keeps the columns that predict the outcome in a Cox model of their own (Duan et al. 2018).
 
-    Each model also holds the `unpenalized` columns, which are always kept, and `fit`'s `covariates`.
-    A missing value counts as its column's mean. `test` is "wald", "likelihood-ratio" or "score". After a fit,
-    `coef_`, `standard_error_`, `p_value_` and `converged_` have one entry a column.
+    A missing value counts as its column's mean.
+
+    Parameters
+    ----------
+    p_value : float
+        Keep the columns with a smaller p-value. That may be none, which an estimator refuses.
+    top : int
+        Keep so many of the best columns instead, whatever their p-values.
+    test : {"wald", "likelihood-ratio", "score"}
+        The test of each column.
+    unpenalized : list of int or str
+        Columns of X that are in each column's model, and are always kept.
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
+
+    Attributes
+    ----------
+    coef_, standard_error_, p_value_, converged_ : array
+        One entry a column.
     """
 
     def __init__(
@@ -155,6 +209,7 @@ class CoxScreen(ColumnFilter):
         entry: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> Self:
+        """As an estimator's `fit`. `covariates` are in each model too, but stay outside X, which may then be int8."""
         check_number("p_value", self.p_value, 0, 1)
         check_number("top", 1 if self.top is None else self.top, 1, whole=True)
         check_choice("test", self.test, TESTS)

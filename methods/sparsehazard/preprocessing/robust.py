@@ -20,12 +20,18 @@ _AVERAGED = 3
 
 
 class Winsorizer(ValueTransform):
-    """Clips each column to `low_` and `high_`, fences that well-behaved values do not reach.
+    """Clips each column to fences that well-behaved values do not reach.
 
-    They lie on either side of the training median, at three times the 90th percentile of the distances from it.
-    Values at the median are not counted, so a rare mutation or genotype sets its own scale and is kept. The
-    largest distance is never the percentile, unless it is the only one. Where a training value lies beyond a
-    fence, that fence moves in to the last value within it. Missing values stay missing.
+    They lie on either side of the training median, at three times the 90th percentile of the distances from it. That is
+    4.9 standard deviations for normal data. Values at the median are not counted, so a rare mutation, genotype or copy
+    number sets its own scale and is kept. The largest distance is never the percentile, unless it is the only one.
+    Where a training value lies beyond a fence, that fence moves in to the last value within it. Missing values stay
+    missing.
+
+    Attributes
+    ----------
+    low_, high_ : array
+        Each column's fences.
     """
 
     def _learn(self, X: Matrix) -> None:
@@ -39,10 +45,16 @@ class Winsorizer(ValueTransform):
 class QuantileScores(ValueTransform):
     """Scores between -2.5 and 2.5: a broken line through 11 quantiles of each column, and flat beyond them.
 
-    `knots_` holds the quantiles, by columns, or a normal distribution's where the column is close to one. The outer
-    two are means of the three outermost values. `normality_` says what a column's knots map to: at 0, which `fit`
-    sets, their ranks; at 1 their normal scores; between, a blend. Equal knots share the middle of their scores, so a
-    rare mutation keeps a small variance. Missing values stay missing.
+    Equal knots share the middle of their scores, so a rare mutation keeps a small variance. Missing values stay
+    missing.
+
+    Attributes
+    ----------
+    knots_ : array
+        The quantiles, by columns, or a normal distribution's where the column is close to one. The outer two are means
+        of the three outermost values.
+    normality_ : array
+        What a column's knots map to: at 0, which `fit` sets, their ranks; at 1 their normal scores; between, a blend.
     """
 
     def _learn(self, X: Matrix) -> None:

@@ -35,7 +35,13 @@ class ValueTransform(OneToOneFeatureMixin, TransformerMixin, Step):
 
 
 class LogTransform(ValueTransform):
-    """log2(x + pseudocount). It learns nothing."""
+    """Gives `log2(x + pseudocount)`. It learns nothing.
+
+    Parameters
+    ----------
+    pseudocount : float
+        Added before the logarithm.
+    """
 
     def __init__(self, pseudocount: float = 1.0) -> None:
         self.pseudocount = pseudocount
@@ -52,9 +58,14 @@ class LogTransform(ValueTransform):
 
 
 class RankTransform(ValueTransform):
-    """The share of a column's training values that lie below x, with equal ones counting a half.
+    """Gives the share of a column's training values that lie below x, with equal ones counting a half.
 
-    `sorted_` holds the training values, rows by columns, with the missing last. Missing values stay missing.
+    Missing values stay missing.
+
+    Attributes
+    ----------
+    sorted_ : array
+        The training values, rows by columns, with the missing last.
     """
 
     def _learn(self, X: Matrix) -> None:
@@ -73,7 +84,13 @@ class RankTransform(ValueTransform):
 
 
 class MeanImputer(ValueTransform):
-    """Fills a missing value with its column's training mean, `mean_`, which is 0 if none was observed."""
+    """Fills a missing value with its column's training mean.
+
+    Attributes
+    ----------
+    mean_ : array
+        Each column's mean, which is 0 if no value was observed.
+    """
 
     def _learn(self, X: Matrix) -> None:
         self.mean_ = by_column(observed_mean, X)

@@ -46,18 +46,32 @@ class AutoCox(SurvivalModel):
 
     Parameters
     ----------
-    unpenalized : covariates, by position or name. They are in every model and signature, with a prior of their own.
-    groups : pathways: one label a column, or a mapping from a name to columns, which may overlap. A group in which
-        large effects gather raises the odds of its other members.
-    blocks : kinds of measurement, in the same forms but without overlap. Each has its own size of small effects.
-    ties : "efron" or "breslow".
+    unpenalized : list of int or str
+        Covariates, by position or name. They are in every model and signature, with a prior of their own.
+    groups : array or mapping
+        One label a column, or a mapping from a name to columns, which may overlap. A group in which large effects
+        gather raises the odds of its other members.
+    blocks : array or mapping
+        Kinds of measurement, in the same forms as `groups`: at most 30, without overlap. Each has its own size of small
+        effects.
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
 
     Attributes
     ----------
-    transform_, score_mean_, score_coef_ : the risk is (transform_.transform(X) - score_mean_) @ score_coef_.
-    coef_ : the log hazard ratios on the input's scale that come nearest to that, column by column.
-    inclusion_probability_, selected_ : each feature's probability of a large effect, and where that is over a half.
-    block_share_ : for each block's name, the variance of its part of the risk, as a share of the blocks' sum.
+    transform_, score_mean_, score_coef_
+        The risk is `(transform_.transform(X) - score_mean_) @ score_coef_`.
+    coef_ : array
+        For each column, the slope of the straight line that is nearest to its part of the risk.
+    inclusion_probability_ : array
+        Each feature's probability of a large effect.
+    selected_ : array of bool
+        Where that probability is over 0.5. The small effects may predict well although nothing is selected.
+    block_share_ : dict
+        For each block, the variance of its part of the risk, as a share of the blocks' sum. Without `blocks` the one
+        name is "features".
+    converged_, n_iter_
+        Whether the rounds of the fit settled, and how many there were.
     """
 
     unpenalized: Any = None

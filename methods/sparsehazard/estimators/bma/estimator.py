@@ -30,20 +30,49 @@ _CURVES = 64
 
 @dataclass(repr=False, eq=False)
 class CoxBMA(SurvivalModel):
-    """Bayesian model averaging: samples exp(pl(beta)) times a spike-and-slab prior on standardised columns.
+    """Bayesian model averaging: each column's probability of an effect, and a selection at a false discovery rate.
 
-    The number of effects, their typical size, and which `groups` hold more than their share are learned with
-    the coefficients. `selected_` marks the columns with an inclusion probability of at least 0.5, or with
-    `fdr` the largest set whose expected false share is at most that, of the columns whose probability is at least that.
-    After a screen, `n_candidates` is the number of penalised columns that it saw, which the prior then counts.
+    It samples the partial likelihood times a spike-and-slab prior on standardised columns. The number of effects, their
+    typical size, and which groups hold more than their share are learned with the coefficients. `predict` gives the
+    mean log hazard.
 
-    Four chains from different starts run until each probability has a Monte Carlo standard error of at most `tol`
-    (after 40 rounds, twice that), and the model size a like one, or for `max_iter` rounds in all. They have not
-    converged if an error is then above that and above 0.05.
+    Parameters
+    ----------
+    groups : array or mapping
+        One label a column, or a mapping from a name to columns, which may overlap.
+    fdr : float
+        Select the largest set whose mean of 1 - probability is at most this, of the columns whose probability is at
+        least this. Without it, the columns with a probability of at least 0.5 are selected.
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
+    unpenalized : list of int or str
+        Columns that are in every model, such as age and stage, by position or name.
+    n_candidates : int
+        After a screen, the number of penalised columns that it saw. The prior counts them all.
+    tol : float
+        Four chains run until each probability has a Monte Carlo standard error of at most this (after 40 rounds, twice
+        this), and the model size a like one.
+    max_iter : int
+        The most rounds of all chains together. They have not converged if an error is then above what `tol` allows and
+        above 0.05.
+    random_state : int
+        The chains' seed.
 
-    After a fit: `coef_` (the posterior mean), `coef_draws_` (sparse, draws by columns), `n_iter_`,
-    `inclusion_probability_` and its `inclusion_error_` (both 0 for constant and unpenalised columns), their sum
-    `model_size_` and its `model_size_error_`, and `group_probability_` (that each of `group_names_` holds an effect).
+    Attributes
+    ----------
+    inclusion_probability_, inclusion_error_ : array
+        Each column's probability of an effect, and its Monte Carlo standard error. Both are 0 for constant and
+        unpenalised columns.
+    model_size_, model_size_error_ : float
+        The expected number of effects, and its Monte Carlo standard error.
+    coef_ : array
+        The posterior mean, counting 0 for the models without the column. `baseline_` belongs to it.
+    coef_draws_ : sparse matrix
+        Draws by columns.
+    group_names_, group_probability_
+        Each group's name, and the probability that it holds at least one effect.
+    n_iter_ : int
+        The number of rounds.
     """
 
     groups: Any = None
@@ -121,7 +150,7 @@ class CoxBMA(SurvivalModel):
     def predict_survival(
         self, X: Any, times: ArrayLike, *, strata: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> Floats:
-        """The probability of outliving each time, averaged over the models, as rows by times."""
+        """The probability of outliving each time, as rows by times: the mean of 64 draws, each with its baseline."""
         check_is_fitted(self, "coef_")
         risks = self._drawn_risks(check_features(self, X, reset=False))
         total: Any = 0.0

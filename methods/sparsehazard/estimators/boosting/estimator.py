@@ -23,18 +23,30 @@ _MOST_STEPS = 10_000
 class CoxBoost(TunedCox):
     """Componentwise likelihood-based boosting, as R's CoxBoost computes it by default.
 
-    With U a column's score and I its information, a step adds U / (I + penalty) to the coefficient of the column
-    with the largest U^2 / (I + penalty). The `unpenalized` columns take one Newton step at the start, and another
-    before each step from the second. Columns are standardised with divisor n - 1 unless `standardize` is false.
+    With U a column's score and I its information, a step adds `U / (I + penalty)` to the coefficient of the column with
+    the largest `U^2 / (I + penalty)`. The `unpenalized` columns take one Newton step at the start, and another before
+    each step from the second. Columns are standardised with divisor n - 1 unless `standardize` is false.
+
+    It also has the parameters and attributes of `TunedCox`.
 
     Parameters
     ----------
-    penalty : by default 9 times the events of all rows, so that a step goes about a tenth of the way.
-    n_steps : the steps to take, among which CVPL chooses. By default there are 100, and more while the best is among
-        the last 50, up to `max_iter`. That path also ends when no fold's step moves a coefficient by `tol`.
+    penalty : float
+        The same in every fold. By default it is 9 times the events, so that a step goes about a tenth of the way.
+    n_steps : int
+        The steps to take, among which CVPL chooses. By default there are 100, and more while the best is among the last
+        50.
+    tol : float
+        Without `n_steps`, the path ends when no fold's step moves a coefficient by this much.
+    max_iter : int
+        Without `n_steps`, the most steps. `converged_` is false if CVPL still rose there.
 
-    After a fit: `step_`, the number of steps chosen, which is also its place in the paths of `TunedCox`, and `n_iter_`,
-    the number taken. `converged_` is false if CVPL still rose at `max_iter`.
+    Attributes
+    ----------
+    step_ : int
+        The number of steps chosen, which is also its place in the paths.
+    n_iter_ : int
+        The number of steps taken.
     """
 
     penalty: float | None = None

@@ -63,20 +63,28 @@ class RidgeProblem:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoxRidge(SurvivalModel):
-    """Minimises -pl / n + penalty * sum(b^2) / 2, as glmnet does at alpha = 0. n is the total weight.
+    """Cox ridge regression. With n the total weight it minimises, as glmnet does at alpha = 0,
+
+        -pl / n + penalty * sum(b^2) / 2
 
     Parameters
     ----------
-    penalty : glmnet's lambda. By default it is chosen without folds, by Laplace's approximation of the evidence.
-    unpenalized : columns outside the penalty, by position or name. Each has the weak prior N(0, 2) on its effect
-        per standard deviation, or per half of the gap between its two values, so that a rare level cannot run off.
-    ties : "efron" or "breslow".
-    standardize : whether the penalty applies to standardised columns.
+    penalty : float
+        glmnet's lambda. By default it is chosen without folds, by Laplace's approximation of the evidence.
+    unpenalized : list of int or str
+        Columns outside the penalty, by position or name. Each has the weak prior N(0, 2) on its effect per standard
+        deviation, or per half of the gap between its two values, so that a rare level's effect stays finite.
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
+    standardize : bool
+        Whether the penalty applies to standardised columns. `coef_` is on the scale of X either way.
 
     Attributes
     ----------
-    penalty_ : the penalty of the fit.
-    selected_ : every penalised column that varies, since ridge regression drops none.
+    penalty_ : float
+        The penalty of the fit.
+    selected_ : array of bool
+        Every penalised column that varies, since ridge regression drops none.
     """
 
     penalty: float | None = None

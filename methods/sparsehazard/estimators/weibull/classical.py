@@ -6,10 +6,17 @@ from sparsehazard.inputs.target import Data
 
 
 class WeibullPH(ClassicalModel):
-    """Maximum likelihood for the cumulative hazard exp(level + risk) * time^shape, with a level a stratum.
+    """The classical Weibull model, with the cumulative hazard `exp(level + risk) * time^shape` and a level a
+    stratum.
 
-    `coef_` holds log hazard ratios, which are survreg's coefficients times -shape. It adds `shape_` and
-    `shape_standard_error_` to the attributes of `ClassicalModel`.
+    It also has the parameters and attributes of `ClassicalModel`.
+
+    Attributes
+    ----------
+    coef_ : array
+        Log hazard ratios, which are the coefficients of R's survreg times minus the shape.
+    shape_, shape_standard_error_ : float
+        The Weibull shape and its standard error.
     """
 
     def _fit(self, data: Data) -> None:

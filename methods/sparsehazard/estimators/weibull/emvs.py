@@ -25,30 +25,49 @@ MOST_PAIRS = 1000
 class SurvEMVS(SurvivalModel):
     """Bayesian variable selection in the Weibull model, by EM (Duan et al. 2018).
 
-    A standardised log hazard ratio is normal, with variance sigma^2 v0 in the spike and sigma^2 v1 in the
-    slab. The EM finds a posterior mode for each pair (v0, v1), and selects the columns whose probability of
-    the slab is at least 0.5. Of these models it keeps the one with the least
-    EBIC = -2 log L + k log n + 2 tau log(p choose k), where k of the p penalised columns are selected.
+    A standardised log hazard ratio is normal, with variance `sigma^2 v0` in the spike and `sigma^2 v1` in the slab. The
+    EM finds a posterior mode for each pair (v0, v1), and selects the columns whose probability of the slab is at least
+    0.5. With k of the p penalised columns selected, it keeps the model with the least
+
+        EBIC = -2 log L + k log n + 2 tau log(p choose k)
 
     Parameters
     ----------
-    v0, v1 : a value or a grid. Every pair with v0 < v1 is fitted. The default for v0 is the paper's
-        (0.1, 0.2, 0.5, 1, 2, 5, 10) / p, and 0.05 if p > 500; it is narrowed for few columns or many events.
-    tau : from 0, which gives BIC, to 1.
-    unpenalized : columns that are always in the model, by position or name.
-    n_candidates : after a screen, the number of penalised columns that it saw. It is then p, here and in the prior.
-    tol : the EM stops when an iteration changes the log cumulative hazards by less than this share.
-    max_iter : the most iterations for one pair.
+    v0 : float or array
+        The spike's variance, or a grid. The default is the paper's (0.1, 0.2, 0.5, 1, 2, 5, 10) / p, and 0.05 if p >
+        500. It is narrowed for few columns or many events.
+    v1 : float or array
+        The slab's variance, or a grid. Every pair with v0 < v1 is fitted.
+    tau : float
+        From 0, which gives BIC, to 1, which selects least.
+    unpenalized : list of int or str
+        Columns that are in every model, such as age and stage, by position or name.
+    n_candidates : int
+        After a screen, the number of penalised columns that it saw. It is then p, here and in the prior.
+    tol : float
+        The EM stops when an iteration changes the log cumulative hazards by less than this share.
+    max_iter : int
+        The most iterations for one pair.
 
     Attributes
     ----------
-    coef_ : the chosen mode. As in the paper, the columns in the spike keep their tiny coefficients.
-    inclusion_probability_ : one a column, and 1 for an unpenalised one.
-    v0_, v1_, shape_, sigma2_, theta_, log_likelihood_, ebic_, n_iter_, violation_ : those of the chosen pair.
-    v0_path_, v1_path_, ebic_path_, converged_path_ : one value a pair, with v0 rising within each v1.
-        EBIC is infinite for a mode whose spike has grown wider than an estimate's standard error.
-    coef_path_, inclusion_path_ : columns by pairs (the paper's Figure 1a).
-    iteration_path_ : for a fit of one pair, columns by iterations from the start on (Figure 1b). Else None.
+    coef_ : array
+        The chosen mode. As in the paper, the columns in the spike keep their tiny coefficients, so `predict` needs
+        every column.
+    inclusion_probability_ : array
+        Each column's probability of the slab at the mode, and 1 for an unpenalised one. It is nearly always 0 or 1, and
+        is not calibrated.
+    v0_, v1_, shape_, sigma2_, theta_ : float
+        The chosen pair, and the estimates at its mode.
+    log_likelihood_, ebic_, n_iter_, violation_
+        Those of the chosen pair.
+    v0_path_, v1_path_, ebic_path_, converged_path_ : array
+        One value a pair, with v0 rising within each v1. EBIC is infinite for a mode whose spike has grown wider than an
+        estimate's standard error.
+    coef_path_, inclusion_path_ : array
+        Columns by pairs: the solution path of the paper's Figure 1a.
+    iteration_path_ : array or None
+        For a fit of one pair, such as `SurvEMVS(v0=0.05, v1=10)`, columns by iterations from the start on (Figure 1b).
     """
 
     v0: Any = None
