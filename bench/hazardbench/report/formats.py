@@ -162,7 +162,7 @@ def to_latex(table: Table, label: str = "") -> str:
         return " & ".join(joined(cell, _latex, _latex_blank) for cell in cells) + r" \\"
 
     kinds = table.kinds
-    prose_width = max(0.2, 0.9 - 0.09 * len(kinds)) / max(1, kinds.count("prose"))
+    prose_width = max(0.3, 0.9 - 0.09 * len(kinds)) / max(1, kinds.count("prose"))
     align = {"number": "r", "name": "l", "prose": rf"p{{{prose_width:.2f}\linewidth}}"}
     columns = "".join(align[kind] for kind in kinds)
     head = [r"\toprule", *_latex_spans(table.spans), line([[title] for title in table.header]), r"\midrule"]

@@ -37,7 +37,7 @@ class SurvivalModel(BaseEstimator):
     Attributes
     ----------
     coef_ : array
-        Log hazard ratios on the scale of X, one a column. A constant column gets 0.
+        Log hazard ratios on the scale of X, one per column. A constant column gets 0.
     selected_ : array of bool
         Marks the chosen columns. It never marks an unpenalised one, and may mark none.
     converged_ : bool
@@ -79,7 +79,7 @@ class SurvivalModel(BaseEstimator):
             Counts: a row of weight 3 stands for three rows, and one of weight 0 is left out. Sampling weights go into a
             `Target` with `sampled=True`.
         strata : array
-            One label a row. Each stratum has its own baseline, so `predict_survival` then needs `strata` too.
+            One label per row. Each stratum has its own baseline, so `predict_survival` then needs `strata` too.
         entry : array
             A row is at risk only after this time (left truncation).
         offset : array

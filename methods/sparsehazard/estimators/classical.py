@@ -36,7 +36,7 @@ class ClassicalModel(SurvivalModel):
     Attributes
     ----------
     standard_error_ : array
-        One a column. Collinear columns share their effect, and neither they nor a constant column have one. With
+        One per column. Collinear columns share their effect, and neither they nor a constant column have one. With
         sampling weights, or several rows a patient, these are sandwich errors, clustered by patient.
     log_likelihood_ : float
         At the estimate.

@@ -45,7 +45,7 @@ class GroupCox(_GroupedCox):
     Parameters
     ----------
     groups : array or mapping
-        One label a column, or a mapping from a name to columns, which may overlap. By default each column is a group.
+        One label per column, or a mapping from a name to columns, which may overlap. By default each column is a group.
     penalty : {"lasso", "mcp", "scad", "cmcp"}
         The function rho, or "cmcp" for composite MCP.
     gamma : float
@@ -77,7 +77,7 @@ class SparseGroupCox(_GroupedCox):
     Parameters
     ----------
     groups : array or mapping
-        One label a column, or a mapping from a name to columns, which may overlap. By default each column is a group.
+        One label per column, or a mapping from a name to columns, which may overlap. By default each column is a group.
     alpha : float
         The share of the penalty that falls on single columns, from 0 to 1.
     """

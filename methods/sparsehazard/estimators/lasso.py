@@ -35,7 +35,7 @@ class CoxLasso(PenalizedCox):
     Parameters
     ----------
     penalty_factor : array
-        One factor a column, all 1 by default. They are rescaled to a mean of 1, and 0 leaves a column unpenalised.
+        One factor per column, all 1 by default. They are rescaled to a mean of 1, and 0 leaves a column unpenalised.
     """
 
     penalty_factor: Any = None

@@ -34,7 +34,7 @@ class TunedCox(SurvivalModel):
     Parameters
     ----------
     cv : int, splitter, list or None
-        A number of folds, a scikit-learn splitter, (train, test) pairs, one fold id a row, or None to fit the path
+        A number of folds, a scikit-learn splitter, (train, test) pairs, one fold id per row, or None to fit the path
         untuned and keep its last model. A split is scored on all the rows that it does not train on. A splitter sees
         only the events, so give a grouped one as `list(GroupKFold().split(X, groups=patient))`.
     criterion : {"cvpl", "pooled"}

@@ -33,7 +33,7 @@ class GroupSpikeSlabCox(TunedCox):
     Parameters
     ----------
     groups : array or mapping
-        One label a column, or a mapping from a name to columns, which may overlap. Without groups there is one: the
+        One label per column, or a mapping from a name to columns, which may overlap. Without groups there is one: the
         plain spike-and-slab lasso.
     s0 : float or array
         The spike's scale, or a grid that CVPL chooses from. The default grid is 0.01 to 0.09, extended downward while

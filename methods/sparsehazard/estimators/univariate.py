@@ -33,7 +33,7 @@ class UnivariateCox(RefittedCox):
     Attributes
     ----------
     marginal_coef_, p_value_, q_value_ : array
-        One entry a column. A constant or unpenalised column is not tested, and has 0, 1 and 1.
+        One entry per column. A constant or unpenalised column is not tested, and has 0, 1 and 1.
     """
 
     fdr: float = 0.05

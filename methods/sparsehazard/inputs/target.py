@@ -14,7 +14,7 @@ from sparsehazard.kernels.arrays import Floats, Indices, Mask, Matrix
 
 @dataclass(frozen=True)
 class Target:
-    """The outcome with all that belongs to it: one entry a row, sliced as one.
+    """The outcome with all that belongs to it: one entry per row, sliced as one.
 
     `check_target` builds one, and every estimator takes it in place of `y`.
     """

@@ -180,7 +180,7 @@ class CoxScreen(ColumnFilter):
     Attributes
     ----------
     coef_, standard_error_, p_value_, converged_ : array
-        One entry a column.
+        One entry per column.
     """
 
     def __init__(

@@ -49,7 +49,7 @@ class AutoCox(SurvivalModel):
     unpenalized : list of int or str
         Covariates, by position or name. They are in every model and signature, with a prior of their own.
     groups : array or mapping
-        One label a column, or a mapping from a name to columns, which may overlap. A group in which large effects
+        One label per column, or a mapping from a name to columns, which may overlap. A group in which large effects
         gather raises the odds of its other members.
     blocks : array or mapping
         Kinds of measurement, in the same forms as `groups`: at most 30, without overlap. Each has its own size of small

@@ -39,7 +39,7 @@ class CoxBMA(SurvivalModel):
     Parameters
     ----------
     groups : array or mapping
-        One label a column, or a mapping from a name to columns, which may overlap.
+        One label per column, or a mapping from a name to columns, which may overlap.
     fdr : float
         Select the largest set whose mean of 1 - probability is at most this, of the columns whose probability is at
         least this. Without it, the columns with a probability of at least 0.5 are selected.

@@ -6,7 +6,7 @@ from sparsehazard.inputs.target import Data
 
 
 class WeibullPH(ClassicalModel):
-    """The classical Weibull model, with the cumulative hazard `exp(level + risk) * time^shape` and a level a
+    """The classical Weibull model, with the cumulative hazard `exp(level + risk) * time^shape` and a level per
     stratum.
 
     It also has the parameters and attributes of `ClassicalModel`.

@@ -62,8 +62,8 @@ class SurvEMVS(SurvivalModel):
     log_likelihood_, ebic_, n_iter_, violation_
         Those of the chosen pair.
     v0_path_, v1_path_, ebic_path_, converged_path_ : array
-        One value a pair, with v0 rising within each v1. EBIC is infinite for a mode whose spike has grown wider than an
-        estimate's standard error.
+        One value per pair, with v0 rising within each v1. EBIC is infinite for a mode whose spike has grown wider than
+        an estimate's standard error.
     coef_path_, inclusion_path_ : array
         Columns by pairs: the solution path of the paper's Figure 1a.
     iteration_path_ : array or None
