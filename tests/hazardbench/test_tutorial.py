@@ -68,7 +68,7 @@ def test_the_study_files_of_the_docs_are_valid(tmp_path):
 
 def test_the_comparison_from_python():
     namespace = {}
-    exec(blocks("from-python.md", "python")[0], namespace)
+    exec(blocks("study-files.md", "python")[0], namespace)
     assert namespace["means"]["c_index"]["lasso"] > namespace["means"]["c_index"]["clinical"] + 0.05
 
 
