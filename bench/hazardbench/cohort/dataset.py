@@ -49,7 +49,7 @@ class TargetColumns(Stored):
         return [*self.strata, *filter(None, [self.entry, self.weight, self.offset])]
 
     def read_strata(self, clinical: pd.DataFrame) -> NDArray[np.str_] | None:
-        """One label a row, for each combination of the columns' levels."""
+        """One label per row, for each combination of the columns' levels."""
         levels = [level_keys(clinical[column]) for column in self.strata]
         return np.array([", ".join(map(str, row)) for row in zip(*levels, strict=True)]) if levels else None
 
@@ -153,7 +153,7 @@ def make_dataset(
     categorical : data frame
         Further covariates, whose numbers are codes.
     strata : array
-        One label a row. Each stratum has its own baseline hazard.
+        One label per row. Each stratum has its own baseline hazard.
     entry : array
         The time after which each row is at risk.
     weight : array
@@ -163,7 +163,7 @@ def make_dataset(
     offset : array
         A known term of each row's log hazard.
     patient : array
-        One id a row. A patient's rows share every split and every tuning fold.
+        One id per row. A patient's rows share every split and every tuning fold.
     groups : mapping
         From a group's name to its columns, by position or by name.
     blocks : mapping
