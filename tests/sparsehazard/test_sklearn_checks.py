@@ -11,7 +11,8 @@ from sksurv.util import Surv
 import sparsehazard as sh
 from sparsehazard.estimators.base import SurvivalModel
 
-ESTIMATORS = [value for value in vars(sh).values() if isinstance(value, type) and issubclass(value, SurvivalModel)]
+PUBLIC = [getattr(sh, name) for name in sh.__all__]
+ESTIMATORS = [value for value in PUBLIC if isinstance(value, type) and issubclass(value, SurvivalModel)]
 
 
 def as_outcome(y):

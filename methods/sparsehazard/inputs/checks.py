@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from sparsehazard.errors import InputError, require
 from sparsehazard.inputs.columns import read_matrix
@@ -55,12 +54,12 @@ def check_labels(name: str, values: ArrayLike | None, n_rows: int) -> NDArray[np
     return np.array([str(x).removesuffix(".0") if isinstance(x, Real) else str(x) for x in labels])[codes]
 
 
-def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
+def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as a finite numeric matrix, not copied if it is one. After a fit, a frame's columns are found by name."""
     X = read_matrix(estimator, X, reset=reset, accept_sparse="csc", ensure_all_finite=False)
-    values = X.data if sparse.issparse(X) else X
+    values = X.data if scipy.sparse.issparse(X) else X
     if values.dtype.kind == "f" and values.size and not _in_range(values):
-        rows, columns, entries = sparse.find(X)
+        rows, columns, entries = scipy.sparse.find(X)
         bad = np.argmin(np.abs(entries.astype(np.float64)) <= LARGEST_VALUE)
         names = getattr(estimator, "feature_names_in_", None)
         column = columns[bad] if names is None else repr(names[columns[bad]])
@@ -69,7 +68,7 @@ def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Matrix:
             f"X is {value} in row {rows[bad]} (from 0), column {column}; "
             f"values must be finite and at most {LARGEST_VALUE:g} in size"
         )
-    return sparse.csc_array(X) if sparse.issparse(X) else X
+    return scipy.sparse.csc_array(X) if scipy.sparse.issparse(X) else X
 
 
 def _in_range(values: NDArray[np.floating[Any]]) -> bool:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from sparsehazard.errors import InputError, require
 from sparsehazard.kernels.arrays import Indices, Matrix
 
 
-def read_matrix(estimator: BaseEstimator, X: Any, *, reset: bool, **options: Any) -> Matrix:
+def read_matrix(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Matrix:
     """scikit-learn's `validate_data`, except that after a fit a frame's columns are found by name."""
+    from sklearn.utils.validation import validate_data  # Who has no estimator need not wait for scikit-learn.
+
     if isinstance(X, pd.DataFrame):
         names = None if reset else fitted_names(estimator)
         if names is not None or not _is_positional(X.columns):
@@ -25,7 +25,7 @@ def read_matrix(estimator: BaseEstimator, X: Any, *, reset: bool, **options: Any
         raise InputError(str(error)) from None
 
 
-def fitted_names(estimator: BaseEstimator) -> pd.Index | None:
+def fitted_names(estimator: Any) -> pd.Index | None:
     return pd.Index(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from sparsehazard.errors import require
 from sparsehazard.inputs.checks import check_labels, check_vector
 from sparsehazard.kernels.arrays import Floats
-from sparsehazard.likelihood.cox import CoxLikelihood
+
+if TYPE_CHECKING:  # A stored baseline is read without numba.
+    from sparsehazard.likelihood.cox import CoxLikelihood
 
 NO_STRATUM = ""
 
@@ -36,7 +38,7 @@ class StepBaseline:
         return np.r_[-np.inf, values][np.searchsorted(at, times, side="right")]
 
 
-def estimate_baseline(likelihood: CoxLikelihood, risk: Floats) -> StepBaseline:
+def estimate_baseline(likelihood: "CoxLikelihood", risk: Floats) -> StepBaseline:
     """The baseline of fold 0, given each row's risk in the input's order and without its offset."""
     sets, target, order = likelihood.sets, likelihood.target, likelihood.order
     likelihood.derivatives(risk[order] + likelihood.offset)

@@ -3,18 +3,25 @@
 A missing value is NaN, or `MISSING_GENOTYPE` in an int8 matrix.
 """
 
-from sparsehazard.preprocessing.counts import CountNormalizer
-from sparsehazard.preprocessing.filters import (
-    ColumnFilter,
-    CoxScreen,
-    ExpressionFilter,
-    FoldChangeFilter,
-    VariationFilter,
-    ZeroShareFilter,
-)
-from sparsehazard.preprocessing.robust import QuantileScores, Winsorizer
-from sparsehazard.preprocessing.step import MISSING_GENOTYPE
-from sparsehazard.preprocessing.transforms import LogTransform, MeanImputer, RankTransform, ValueTransform
+from typing import TYPE_CHECKING
+
+from sparsehazard.lazy import import_on_first_use
+
+if TYPE_CHECKING:
+    from sparsehazard.preprocessing.counts import CountNormalizer
+    from sparsehazard.preprocessing.filters import (
+        ColumnFilter,
+        CoxScreen,
+        ExpressionFilter,
+        FoldChangeFilter,
+        VariationFilter,
+        ZeroShareFilter,
+    )
+    from sparsehazard.preprocessing.robust import QuantileScores, Winsorizer
+    from sparsehazard.preprocessing.step import MISSING_GENOTYPE
+    from sparsehazard.preprocessing.transforms import LogTransform, MeanImputer, RankTransform, ValueTransform
+else:
+    __getattr__, __dir__ = import_on_first_use(__name__)
 
 __all__ = [
     "MISSING_GENOTYPE",
