@@ -5,7 +5,7 @@ import pytest
 
 from cox_cases import simulated
 from sparsehazard import CoxLasso
-from sparsehazard.preprocessing import MISSING_GENOTYPE, QuantileScores, Winsorizer
+from sparsehazard.preprocessing import MISSING_GENOTYPE, MeanImputer, QuantileScores, RankTransform, Winsorizer
 
 RNG = np.random.default_rng(0)
 SHAPE = (400, 50)
@@ -68,3 +68,26 @@ def test_the_outer_knots_are_no_patients_values():
     knots = QuantileScores().fit(X).knots_
     assert (knots[0] > X.min(axis=0)).all()
     assert (knots[-1] < X.max(axis=0)).all()
+
+
+@pytest.mark.parametrize("n", [2, 7, 150])
+def test_the_fences_follow_their_definition(n):
+    rng = np.random.default_rng(n)
+    X = np.hstack([rng.standard_cauchy((n, 40)), rng.poisson(np.geomspace(0.1, 5, 40), (n, 40))])
+    X[1:][rng.random((n - 1, 80)) < rng.choice([0, 0.1, 0.8], 80)] = np.nan
+    step = Winsorizer().fit(X)
+    for column, low, high in zip(X.T, step.low_, step.high_, strict=True):
+        values = column[~np.isnan(column)]
+        distances = np.abs(values - np.median(values))
+        reach = 3 * np.quantile(distances[distances > 0], 0.9, method="lower") if distances.any() else 0
+        left, right = np.median(values) - reach, np.median(values) + reach
+        assert low == pytest.approx(values[values >= left].min() if values.min() < left else left)
+        assert high == pytest.approx(values[values <= right].max() if values.max() > right else right)
+
+
+@pytest.mark.parametrize("kind", [MeanImputer, QuantileScores, RankTransform, Winsorizer])
+def test_a_tall_matrix_is_mapped_as_its_parts_are(kind):
+    X = np.random.default_rng(0).standard_cauchy((2500, 300))
+    X[::7, ::3] = np.nan
+    step = kind().fit(X[:1100])
+    np.testing.assert_array_equal(step.transform(X), np.vstack([step.transform(part) for part in np.split(X, 5)]))

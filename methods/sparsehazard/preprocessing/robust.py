@@ -1,19 +1,14 @@
 """Steps that take the weight off outlying values, in the training rows and in new ones."""
 
 import numpy as np
-from scipy.special import ndtr
 
 from sparsehazard.kernels.arrays import Floats, Indices, Matrix
+from sparsehazard.preprocessing.maps import NORMAL_SCORES, SHARES, broken_line, clipped
 from sparsehazard.preprocessing.step import by_column, read_columns
 from sparsehazard.preprocessing.transforms import ValueTransform
 
 BULK, REACH = 0.9, 3.0
 """A fence lies REACH times as far from the median as the share BULK of the values do: 4.9 sd for normal ones."""
-
-NORMAL_SCORES = np.linspace(-2.5, 2.5, 11)
-SHARES = np.r_[0, ndtr(NORMAL_SCORES[1:-1]), 1]
-RANK_SCORES = (SHARES - 0.5) * np.sqrt(12)
-"""The quantiles that serve as knots, and their scores on two scales, each with a variance near 1."""
 
 DIGITS = 5
 _AVERAGED = 3
@@ -38,8 +33,7 @@ class Winsorizer(ValueTransform):
         self.low_, self.high_ = by_column(_fences, X)
 
     def _map(self, block: Floats, columns: slice) -> Floats:
-        np.maximum(block, self.low_[columns], out=block)
-        return np.minimum(block, self.high_[columns], out=block)
+        return clipped(block, self.low_[columns], self.high_[columns])
 
 
 class QuantileScores(ValueTransform):
@@ -73,32 +67,6 @@ class QuantileScores(ValueTransform):
         knots = np.linspace(np.nanmin(values, axis=0), np.nanmax(values, axis=0), SHARES.size)
         self.knots_[:, columns] = _rounded(knots)
         self.normality_[columns] = 1.0
-
-
-def broken_line(block: Floats, knots: Floats, normality: Floats) -> Floats:
-    """The scores of `QuantileScores`, for a block of columns with these knots."""
-    scores = RANK_SCORES[:, None] + (NORMAL_SCORES - RANK_SCORES)[:, None] * normality
-    width = np.diff(knots, axis=0)
-    first, last = scores.copy(), scores.copy()
-    for k in range(len(width)):
-        np.copyto(first[k + 1], first[k], where=width[k] == 0)
-        np.copyto(last[-k - 2], last[-k - 1], where=width[-k - 1] == 0)
-    scores = (first + last) / 2
-    slopes = np.divide(np.diff(scores, axis=0), width, out=np.zeros(width.shape), where=width > 0)
-
-    result = np.empty_like(block)
-    result[:] = scores[0]
-    height = max(1, 2**15 // block.shape[1])  # rows that stay in cache over all the passes
-    for top in range(0, len(block), height):
-        values, total = block[top : top + height], result[top : top + height]
-        part = np.empty_like(values)
-        for left, right, slope in zip(knots[:-1], knots[1:], slopes, strict=True):
-            np.minimum(values, right, out=part)
-            np.maximum(part, left, out=part)
-            part -= left
-            part *= slope
-            total += part
-    return result
 
 
 def _quantile_knots(block: Floats) -> Floats:
@@ -137,12 +105,10 @@ def _fences(block: Floats) -> Floats:
     values = _sorted_columns(block)
     observed = np.count_nonzero(~np.isnan(values), axis=1)
     median = _quantiles(values, observed, np.array([0.5]))[0]
-    distance = np.abs(values - median[:, None])
-    distance.sort(axis=1)
-    apart = np.count_nonzero(distance > 0, axis=1)
+    apart = observed - np.count_nonzero(values == median[:, None], axis=1)
     rank = observed - apart + np.floor(BULK * (apart - 1)).astype(np.intp)
     columns = np.arange(rank.size)
-    reach = REACH * np.nan_to_num(distance[columns, rank])
+    reach = REACH * _distance_at(rank, values, median, observed)
     low, high = median - reach, median + reach
 
     # Left at the fence, a wild value would still be the most influential of its column by far.
@@ -151,6 +117,18 @@ def _fences(block: Floats) -> Floats:
     low = np.where(under > 0, values[columns, under], low)
     high = np.where(over > 0, values[columns, observed - over - 1], high)
     return np.array([low, high])
+
+
+def _distance_at(rank: Indices, values: Floats, median: Floats, observed: Indices) -> Floats:
+    """The distance from the median that has this rank, from 0, in each of the `_sorted_columns`.
+
+    The nearest values lie side by side, so it is the reach of the tightest such run. At a high rank there are few.
+    """
+    first = np.arange((observed - rank).max())
+    last = first + rank[:, None]
+    ends = np.take_along_axis(values, np.minimum(last, values.shape[1] - 1), axis=1)
+    reach = np.maximum(median[:, None] - values[:, : first.size], ends - median[:, None])
+    return np.nan_to_num(reach.min(axis=1, where=last < observed[:, None], initial=np.inf))
 
 
 def _sorted_columns(block: Floats) -> Floats:

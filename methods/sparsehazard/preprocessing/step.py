@@ -4,40 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 
-from sparsehazard.errors import require
-from sparsehazard.inputs.columns import read_matrix
 from sparsehazard.kernels.arrays import Floats, Indices, Matrix, dense_columns
 
 MISSING_GENOTYPE = -127
 """What bed-reader puts in an int8 matrix for a missing call."""
-
-
-class Step(BaseEstimator):
-    """A step accepts missing values. After a fit, a frame's columns are found by name."""
-
-    def _read(self, X: Any, *, reset: bool) -> Matrix:
-        layout = "csc" if self.__sklearn_tags__().input_tags.sparse else False
-        return read_matrix(self, X, reset=reset, accept_sparse=layout, ensure_all_finite="allow-nan")
-
-    def _require_unlogged(self, X: Matrix) -> None:
-        negative = by_column(lambda block: np.any(block < 0, axis=0), X)
-        require(
-            not negative.any(),
-            f"{type(self).__name__} needs expression that is neither logged nor centred. "
-            f"Negative values in data: column {self._column_name(negative.argmax())}",
-        )
-
-    def _column_name(self, position: int | np.integer) -> str:
-        names = getattr(self, "feature_names_in_", None)
-        return f"{position} (from 0)" if names is None else repr(names[position])
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def read_columns(X: Matrix, columns: Indices | slice) -> Floats:
@@ -49,7 +20,8 @@ def read_columns(X: Matrix, columns: Indices | slice) -> Floats:
 
 
 def blocks(X: Matrix) -> Iterator[tuple[slice, Floats]]:
-    width = max(1, 2**18 // X.shape[0])
+    # Blocks stay in the cache where they can. Narrow ones of a tall matrix would fetch each line of it many times.
+    width = max(2**18 // X.shape[0], min(2**21 // X.shape[0], 16), 1)
     for start in range(0, X.shape[1], width):
         columns = slice(start, start + width)
         yield columns, read_columns(X, columns)
@@ -61,6 +33,9 @@ def by_column(statistic: Callable[[Floats], Any], X: Matrix) -> Any:
 
 def observed_mean(block: Floats) -> Floats:
     """Each column's mean without its missing values, and 0 if all are missing."""
+    total = block.sum(axis=0)
+    if not np.isnan(total).any():
+        return total / max(len(block), 1)
     observed = ~np.isnan(block)
     return block.sum(axis=0, where=observed) / np.maximum(observed.sum(axis=0), 1)
 

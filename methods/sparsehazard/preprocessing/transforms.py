@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sparsehazard.errors import require
-from sparsehazard.inputs.checks import check_number
 from sparsehazard.kernels.arrays import Floats, Matrix
-from sparsehazard.preprocessing.step import Step, blocks, by_column, observed_mean, read_columns
+from sparsehazard.preprocessing.base import Step
+from sparsehazard.preprocessing.maps import PSEUDOCOUNT, TILE_HEIGHT, imputed, logged, mapped, ranked
+from sparsehazard.preprocessing.step import by_column, observed_mean, read_columns
 
 
 class ValueTransform(OneToOneFeatureMixin, TransformerMixin, Step):
@@ -21,11 +21,10 @@ class ValueTransform(OneToOneFeatureMixin, TransformerMixin, Step):
 
     def transform(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        X = self._read(X, reset=False)
-        result = np.empty_like(X, dtype=np.result_type(X.dtype, np.float32))
-        for columns, block in blocks(X):
-            result[:, columns] = self._map(block, columns)
-        return result
+        return mapped(self._read(X, reset=False), self._map, self._tile_height())
+
+    def _tile_height(self) -> int:
+        return TILE_HEIGHT
 
     def _learn(self, X: Matrix) -> None:
         pass
@@ -43,18 +42,11 @@ class LogTransform(ValueTransform):
         Added before the logarithm.
     """
 
-    def __init__(self, pseudocount: float = 1.0) -> None:
+    def __init__(self, pseudocount: float = PSEUDOCOUNT) -> None:
         self.pseudocount = pseudocount
 
     def _map(self, block: Floats, columns: slice) -> Floats:
-        check_number("pseudocount", self.pseudocount, 0)
-        low = np.any(block <= -self.pseudocount, axis=0)
-        require(
-            not low.any(),
-            f"log2(x + {self.pseudocount:g}) is not defined for all of column "
-            f"{self._column_name(columns.start + low.argmax())}: is it logged or centred already?",
-        )
-        return np.log2(block + self.pseudocount)
+        return logged(block, self.pseudocount, lambda at: self._column_name(columns.start + at))
 
 
 class RankTransform(ValueTransform):
@@ -71,16 +63,12 @@ class RankTransform(ValueTransform):
     def _learn(self, X: Matrix) -> None:
         self.sorted_ = np.sort(read_columns(X, slice(None)), axis=0)
 
+    def _tile_height(self) -> int:
+        """Each tile reads all the training values of its columns."""
+        return max(len(self.sorted_), TILE_HEIGHT)
+
     def _map(self, block: Floats, columns: slice) -> Floats:
-        known = self.sorted_[:, columns]
-        twice = np.empty(block.shape[::-1])
-        for out, column, values in zip(
-            twice, np.ascontiguousarray(known.T), np.ascontiguousarray(block.T), strict=True
-        ):
-            order = values.argsort()  # sorted values are found several times as fast
-            out[order] = column.searchsorted(values[order], "left") + column.searchsorted(values[order], "right")
-        count = np.maximum(np.sum(~np.isnan(known), axis=0), 1)
-        return np.where(np.isnan(block), np.nan, twice.T / (2 * count))
+        return ranked(block, self.sorted_[:, columns])
 
 
 class MeanImputer(ValueTransform):
@@ -96,4 +84,4 @@ class MeanImputer(ValueTransform):
         self.mean_ = by_column(observed_mean, X)
 
     def _map(self, block: Floats, columns: slice) -> Floats:
-        return np.where(np.isnan(block), self.mean_[columns], block)
+        return imputed(block, self.mean_[columns])
