@@ -1,13 +1,15 @@
-"""The same feature under another file's name for it."""
+"""The same feature under another file's name for it, and under its own in messages."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from hazardbench.cohort.samples import canonical
 from hazardbench.records import Indices
+from sparsehazard import InputError
 
 _VERSION = re.compile(r"(ENS[A-Z]*\d{11})\.\d+")
 _SYNONYMS = re.compile(r"\s*///\s*")
@@ -63,3 +65,15 @@ def match_features(wanted: Sequence[str], present: Sequence[str]) -> Indices:
         unmatched = {i for i in unmatched if not options[i]}
         free -= claims.keys()
     return found
+
+
+@contextmanager
+def naming_features(names: Sequence[str], columns: Sequence[int] | Indices) -> Iterator[None]:
+    """Steps get bare arrays, which are faster than frames. Put the feature's name into their messages."""
+    try:
+        yield
+    except InputError as error:
+        if not names:
+            raise
+        message = re.sub(r"column (\d+) \(from 0\)", lambda at: repr(names[columns[int(at[1])]]), str(error))
+        raise InputError(message) from None

@@ -1,8 +1,5 @@
 """The named steps as one transformer, learned from training rows alone."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +8,11 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 from sklearn.base import clone
 
+from hazardbench.cohort.names import naming_features
 from hazardbench.cohort.steps import Step, parse_steps
 from hazardbench.errors import UserError
 from hazardbench.records import Dataset, Floats, Indices, Masks
-from sparsehazard import InputError, Target
+from sparsehazard import Target
 from sparsehazard.preprocessing import ColumnFilter, CoxScreen
 
 
@@ -24,18 +22,6 @@ class Learned:
     transformer: Any
     columns: Indices
     """The positions, in the preparation's input, of the columns that this step was given."""
-
-
-@contextmanager
-def naming_features(names: Sequence[str], columns: Sequence[int] | Indices) -> Iterator[None]:
-    """Steps get bare arrays, which are faster than frames. Put the feature's name into their messages."""
-    try:
-        yield
-    except InputError as error:
-        if not names:
-            raise
-        message = re.sub(r"column (\d+) \(from 0\)", lambda at: repr(names[columns[int(at[1])]]), str(error))
-        raise InputError(message) from None
 
 
 class Preparation:

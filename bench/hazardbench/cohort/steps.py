@@ -8,18 +8,18 @@ from typing import Any
 from hazardbench.errors import UserError
 from sparsehazard import preprocessing
 
-# Each step's class and its settings. A bare value goes to the first.
-STEPS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "expression": (preprocessing.ExpressionFilter, ("minimum",)),
-    "zeros": (preprocessing.ZeroShareFilter, ("maximum",)),
-    "variation": (preprocessing.VariationFilter, ("quantile",)),
-    "fold-change": (preprocessing.FoldChangeFilter, ("fold_change", "fdr")),
-    "normalise": (preprocessing.CountNormalizer, ("pseudocount",)),
-    "log": (preprocessing.LogTransform, ("pseudocount",)),
-    "rank": (preprocessing.RankTransform, ()),
-    "clip": (preprocessing.Winsorizer, ("skip",)),
-    "impute": (preprocessing.MeanImputer, ()),
-    "screen": (preprocessing.CoxScreen, ("p_value", "top", "test", "once")),
+# The name of each step's class, which is imported only to be built, and its settings. A bare value goes to the first.
+STEPS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "expression": ("ExpressionFilter", ("minimum",)),
+    "zeros": ("ZeroShareFilter", ("maximum",)),
+    "variation": ("VariationFilter", ("quantile",)),
+    "fold-change": ("FoldChangeFilter", ("fold_change", "fdr")),
+    "normalise": ("CountNormalizer", ("pseudocount",)),
+    "log": ("LogTransform", ("pseudocount",)),
+    "rank": ("RankTransform", ()),
+    "clip": ("Winsorizer", ("skip",)),
+    "impute": ("MeanImputer", ()),
+    "screen": ("CoxScreen", ("p_value", "top", "test", "once")),
 }
 _SWITCHES = ("once", "skip")
 _FILTERS = {"expression", "zeros", "variation", "fold-change"}
@@ -31,7 +31,8 @@ class Step:
     settings: dict[str, Any]
 
     def build(self) -> Any:
-        return STEPS[self.name][0](**{key: value for key, value in self.settings.items() if key not in _SWITCHES})
+        kind = getattr(preprocessing, STEPS[self.name][0])
+        return kind(**{key: value for key, value in self.settings.items() if key not in _SWITCHES})
 
     @property
     def is_repeated(self) -> bool:

@@ -16,7 +16,8 @@ from sparsehazard.inputs.target import check_training_target
 from sparsehazard.kernels.arrays import Floats, Mask, Matrix
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.likelihood.robust import with_effective_weights
-from sparsehazard.preprocessing.step import Step, by_column, fill_with_mean, observed_mean, read_columns
+from sparsehazard.preprocessing.base import Step
+from sparsehazard.preprocessing.step import by_column, fill_with_mean, observed_mean, read_columns
 from sparsehazard.screening import TESTS, screen
 
 
