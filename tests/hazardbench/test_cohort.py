@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hazardbench.cohort import CohortSpec, load_cohort, load_matrix
+from hazardbench.cohort import CohortSpec, Sources, load_cohort, load_matrix
+from hazardbench.cohort.load import load_samples
 from hazardbench.cohort.preparation import Preparation
 from hazardbench.errors import UserError
 from hazardbench.records import Dataset
@@ -232,3 +233,30 @@ def test_sheets_with_the_same_columns_are_ambiguous(tmp_path):
             patients(n=n).to_excel(book, sheet_name=name, index=False)
     with pytest.raises(UserError, match="sheets training, validation"):
         load_cohort(CohortSpec(features=tmp_path / "two.xlsx", time="time", event="event"))
+
+
+def test_a_covariate_that_differs_within_a_patient_is_the_kept_samples_own(load):
+    features = "gene,TCGA-AA-0001-06A,TCGA-AA-0002-01B,TCGA-AA-0003-01A/G,1,2,3"
+    clinical = (
+        "sample,time,event,purity,age/TCGA-AA-0001-01,5,1,0.1,60/TCGA-AA-0001-06,5,1,0.2,"
+        "/TCGA-AA-0002-01A,6,1,0.3,70/TCGA-AA-0002-01B,6,1,0.4,70/TCGA-AA-0003-01,7,0,,80/TCGA-AA-0003-11,7,0,0,80"
+    )
+    found = load(features, clinical, columns=["purity", "age"]).clinical
+    assert found["purity"].tolist() == pytest.approx([0.2, 0.4, np.nan], nan_ok=True)
+    assert found["age"].tolist() == [60, 70, 80]
+
+
+def test_rows_that_differ_and_could_each_be_the_samples_are_refused(load):
+    clinical = "id,time,event,stage,sex/a,1,1,I,male/a,1,1,III,MALE/b,2,0,II,female/z,3,1,I,male/z,3,1,II,male"
+    with pytest.raises(UserError, match=r"differ in 'stage'.*: a\. Choose .* --where"):
+        load("gene,a,b/G,1,2", clinical, columns=["stage"])
+    assert load("gene,a,b/G,1,2", clinical, columns=["sex"]).clinical["sex"].tolist() == ["male", "female"]
+    others = load("gene,b,c/G,1,2", clinical + "/c,4,1,I,male", columns=["stage"])
+    assert others.clinical["stage"].tolist() == ["II", "I"]
+
+
+def test_in_one_file_a_row_keeps_its_own_covariates(load, tmp_path):
+    cohort = load("id,time,event,dose,G/a,1,1,10,/a,1,1,20,2/b,2,0,30,3", columns=["dose"])
+    assert cohort.X.tolist() == [[2], [3]] and cohort.clinical["dose"].tolist() == [20, 30]
+    _, clinical = load_samples(Sources(features=tmp_path / "features.txt"), ["G"], ["dose"])
+    assert clinical["dose"].tolist() == [10, 20, 30]

@@ -1,4 +1,7 @@
-"""Clinical columns as numbers: indicators for categories, and chained imputation where values are missing."""
+"""Clinical columns as numbers: indicators for categories, and chained imputation where values are missing.
+
+What learns imports scikit-learn and the kernels itself, since a stored model codes new patients without them.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -7,20 +10,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
 
 from hazardbench.cohort.notes import some
-from hazardbench.cohort.samples import labels
+from hazardbench.cohort.samples import labels, level_keys
 from hazardbench.errors import UserError
 from hazardbench.files.cells import Marks, is_quantity, numbers, tidy
 from hazardbench.keys import Stored
 from hazardbench.records import Floats, Indices, Masks
-from sparsehazard import Target
-from sparsehazard.likelihood.cox import CoxLikelihood
-from sparsehazard.likelihood.newton import maximize
-from sparsehazard.preprocessing import Winsorizer
+from sparsehazard import Target, preprocessing
 from sparsehazard.preprocessing.step import observed_mean
 
 MIN_EVENTS = 5
@@ -98,6 +95,10 @@ class Covariates(Stored):
 
     @classmethod
     def _imputing(cls, codings: list[Coding], clinical: pd.DataFrame, chained: bool) -> Self:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+        from sklearn.impute import IterativeImputer
+
         X = cls(codings=codings)._encode(clinical)
         if not (X.size and chained):
             return cls(codings=codings, means=observed_mean(X).tolist())
@@ -124,11 +125,6 @@ class Covariates(Stored):
         return np.hstack([np.empty((len(clinical), 0)), *blocks])
 
 
-def level_keys(values: pd.Series) -> pd.Series:
-    """Levels as text in lower case, so that MALE and male are one."""
-    return labels(values).str.casefold()
-
-
 def typed(values: pd.Series, categorical: bool) -> pd.Series:
     """A covariate as numbers or as a category. A fold's rows then know the levels that they lack."""
     if values.isna().all():
@@ -147,7 +143,7 @@ def _coding(values: pd.Series) -> Coding:
     if isinstance(values.dtype, pd.CategoricalDtype):
         counts = values.value_counts(sort=False)
         return Coding(column=values.name, reference=[counts.idxmax()], levels=list(counts.index.drop(counts.idxmax())))
-    fences = Winsorizer().fit(values.to_numpy(dtype=float)[:, None])
+    fences = preprocessing.Winsorizer().fit(values.to_numpy(dtype=float)[:, None])
     return Coding(column=values.name, fences=(fences.low_[0], fences.high_[0]))
 
 
@@ -168,6 +164,9 @@ def shrunk_effects(Z: Floats, target: Target) -> Floats:
     Those are indicators with few events on one side, and whatever runs off to infinity. Each has a standard normal
     prior: for an indicator's whole step, or else for two standard deviations.
     """
+    from sparsehazard.likelihood.cox import CoxLikelihood
+    from sparsehazard.likelihood.newton import maximize
+
     at_median = np.abs(Z - np.median(Z, axis=0)) <= np.ptp(Z, axis=0) / 100
     is_indicator = at_median.mean(axis=0) >= 0.5
     events = at_median[target.event].sum(axis=0)

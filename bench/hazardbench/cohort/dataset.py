@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from hazardbench.cohort.blocks import find_blocks
 from hazardbench.cohort.columns import matching_columns
-from hazardbench.cohort.covariates import level_keys, typed
+from hazardbench.cohort.covariates import typed
 from hazardbench.cohort.leaks import outcome_names
 from hazardbench.cohort.load import Cohort, load_cohort, load_samples
 from hazardbench.cohort.names import match_features
 from hazardbench.cohort.notes import some
-from hazardbench.cohort.samples import id_columns
+from hazardbench.cohort.samples import id_columns, level_keys
 from hazardbench.cohort.spec import CohortSpec, Names, Sources, files_in
 from hazardbench.cohort.tables import OUTCOME, Tables
 from hazardbench.errors import UserError

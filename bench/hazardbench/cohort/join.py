@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pandas.api.typing import DataFrameGroupBy
 
 from hazardbench.cohort.blocks import partners, side_by_side
 from hazardbench.cohort.columns import find_column, matching_columns, without_columns
@@ -198,7 +197,8 @@ def _add_blocks(
 
 def outcomes(spec: CohortSpec, table: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
     """Each patient's `time` and `event`, on which the patient's rows must agree, with the marks of `read_outcome`."""
-    rows = _by_patient(read_outcome(table, spec), ids)
+    present = ids.dropna()
+    rows = read_outcome(table, spec).loc[present.index].groupby(describe(present)["patient"].set_axis(present.index))
     torn = rows[["time", "event"]].nunique().gt(1).any(axis="columns")
     if torn.any():
         raise UserError(
@@ -208,20 +208,8 @@ def outcomes(spec: CohortSpec, table: pd.DataFrame, ids: pd.Series) -> pd.DataFr
     return rows.max()
 
 
-def clinical_columns(table: pd.DataFrame, ids: pd.Series, names: Sequence[str]) -> pd.DataFrame:
-    """Each patient's first value present, a tumour's before normal tissue's."""
-    columns = pd.DataFrame({name: table[find_column(table, name)] for name in names}, index=table.index)
-    return _by_patient(columns, ids).first()
-
-
 def rows_of(table: pd.DataFrame, ids: pd.Series, wanted: pd.Series) -> pd.DataFrame:
     """The first row of each of the `wanted` patients, under their index."""
     ids = ids.dropna()
     rows = pd.Series(ids.index, index=describe(ids)["patient"])
     return table.loc[rows[~rows.index.duplicated()][wanted]].set_axis(wanted.index)
-
-
-def _by_patient(table: pd.DataFrame, ids: pd.Series) -> DataFrameGroupBy:
-    ids = ids.dropna()
-    who = describe(ids).set_axis(ids.index).sort_values(["tissue", "key"])
-    return table.loc[who.index].groupby(who["patient"])

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sksurv.util import Surv
 
 from hazardbench.cohort.blocks import bare_names, find_blocks
+from hazardbench.cohort.clinical import clinical_columns
 from hazardbench.cohort.columns import find_column, hint, matching_columns, matching_names
 from hazardbench.cohort.dates import elapsed
 from hazardbench.cohort.features import count_missing
-from hazardbench.cohort.join import clinical_columns, outcomes, read_sources, rows_of
+from hazardbench.cohort.join import outcomes, read_sources, rows_of
 from hazardbench.cohort.leaks import find_leaks, outcome_names
 from hazardbench.cohort.notes import set_aside, some
 from hazardbench.cohort.pathways import map_pathways
@@ -23,6 +23,7 @@ from hazardbench.cohort.spec import CohortSpec, Sources
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix
 from hazardbench.records import Groups, Indices, restrict
+from sparsehazard import Target
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = (), known: Sequence[s
         notes.append(f"Read {len(outcome):,} outcomes from {spec.outcome.name}, by column {ids.name!r}.")
 
     blank = count_missing(matrix.X) - count_missing(matrix.X[:, unused]) == p
-    who = describe(matrix.samples, set(outcome.index)).assign(blank=blank & (p > 0)).join(outcome, on="patient")
+    everyone = describe(matrix.samples, set(outcome.index))
+    who = everyone.assign(blank=blank & (p > 0)).join(outcome, on="patient")
     who = who.sort_values(["patient", "tissue", "key"])
     who_normal = who.index[who["tissue"].between(10, 19)]
     for what, unusable in _UNUSABLE.items():
@@ -118,11 +120,11 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = (), known: Sequence[s
         table = table.assign(**{entry: elapsed(table[[entry]], table[find_column(table, spec.start)])[entry]})
     return Cohort(
         X=X,
-        y=Surv.from_arrays(who["event"] == 1, who["time"]),
+        y=Target.of(who["event"] == 1, who["time"]).y,
         samples=tuple(who["sample"]),
         features=features,
         groups=groups,
-        clinical=clinical_columns(table, ids, columns).loc[who["patient"]].set_axis(pd.Index(who["sample"])),
+        clinical=clinical_columns(table, ids, columns, everyone, who.index, not spec.outcome),
         normal=matrix.X[who_normal][:, used],
         prepare=tuple(spec.prepare),
         notes=tuple(notes),
@@ -133,8 +135,8 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = (), known: Sequence[s
 def load_samples(spec: Sources, known: Sequence[str], columns: Sequence[str] = ()) -> tuple[Matrix, pd.DataFrame]:
     """Every sample of a file, in its order, and their clinical `columns`, for a model of the `known` features."""
     matrix, table, ids = read_sources(spec, columns, known)
-    clinical = clinical_columns(table, ids, columns).reindex(describe(matrix.samples, patients(ids))["patient"])
-    return matrix, clinical.set_axis(pd.Index(matrix.samples, name="sample"))
+    who = describe(matrix.samples, patients(ids))
+    return matrix, clinical_columns(table, ids, columns, who, who.index, not spec.outcome)
 
 
 _UNUSABLE = {

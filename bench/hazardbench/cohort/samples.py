@@ -86,3 +86,8 @@ def labels(column: pd.Series) -> pd.Series:
     if is_numeric_dtype(column):
         column = column.map("{:.15g}".format, na_action="ignore")
     return column.astype("string")
+
+
+def level_keys(values: pd.Series) -> pd.Series:
+    """Levels as text in lower case, so that MALE and male are one."""
+    return labels(values).str.casefold()
