@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -9,6 +11,8 @@ import typer
 from hazardbench.errors import UserError
 
 COMMANDS = ("run", "report", "check", "fit", "predict", "list", "init", "probe", "simulate", "replay")
+_NEW_OBJECTS = 100_000
+"""Between two searches for garbage."""
 
 app = typer.Typer(
     help="Compare variable selection methods for survival data, and analyse cohorts with them.",
@@ -23,6 +27,9 @@ for _name in COMMANDS:
 
 def main(args: list[str] | None = None) -> None:
     """Run a command. What the user can mend, a full disk included, ends in one message and exit status 2."""
+    # The libraries' million objects live to the end. Looking for garbage among them costs a tenth of a short command.
+    gc.set_threshold(_NEW_OBJECTS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A Windows pipe has no Greek letters.
     try:

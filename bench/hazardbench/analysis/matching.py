@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy.stats import poisson
 
 from hazardbench.analysis.model import Model, Scale
 from hazardbench.cohort.features import as_floats
@@ -19,7 +19,7 @@ from hazardbench.files import Matrix
 from hazardbench.files.cells import numbers
 from hazardbench.records import Floats
 from sparsehazard import Target
-from sparsehazard.preprocessing.counts import may_be_counts
+from sparsehazard.preprocessing.maps import may_be_counts
 
 _SHIFT = 1.5
 """In standard deviations. A ranked feature that lies wholly outside its training values is off by 1.73."""
@@ -158,7 +158,7 @@ def time_unit_mismatch(model: Model, target: Target, risk: Floats) -> str:
         steps = np.unique(np.quantile(target.time, np.linspace(0, 1, 50)))
         survival = model.survival(risk, steps, target.strata)[np.arange(risk.size), np.searchsorted(steps, target.time)]
         expected, observed = np.nansum(-np.log(survival.clip(1e-12))), target.event.sum()
-        too_short = observed > 3 * expected and poisson.sf(observed - 1, expected) < 0.01
+        too_short = observed > 3 * expected and scipy.stats.poisson.sf(observed - 1, expected) < 0.01
     if not (too_long or too_short):
         return ""
     return (

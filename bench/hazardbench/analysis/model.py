@@ -1,34 +1,41 @@
 """model.json: a fitted model as plain data, with all that scoring a new patient needs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
 from pydantic import Field, JsonValue, ValidationError
-from scipy.special import ndtr
 
 from hazardbench.cohort.covariates import Covariates
 from hazardbench.cohort.dataset import TargetColumns
+from hazardbench.cohort.names import naming_features
 from hazardbench.cohort.pooling import normal_scores
-from hazardbench.cohort.preparation import naming_features
 from hazardbench.cohort.steps import Step
 from hazardbench.errors import UserError
 from hazardbench.files.cells import numbers
 from hazardbench.keys import Stored
-from sparsehazard.estimators.weibull.likelihood import WeibullBaseline
+from sparsehazard import preprocessing
 from sparsehazard.kernels.arrays import Floats, Indices
 from sparsehazard.likelihood.baseline import NO_STRATUM, Baseline, StepBaseline
-from sparsehazard.preprocessing import QuantileScores
+from sparsehazard.preprocessing import maps
 from sparsehazard.preprocessing.step import observed_mean
 
 FORMAT = 2
 _MOST_VALUES, _QUANTILES = 100_000, 24
 """A rank step whose training values are more than the first keeps only so many quantiles of each feature."""
+_MAPS: dict[str, tuple[Callable[..., Floats], tuple[str, ...]]] = {
+    "rank": (maps.ranked, ("sorted_",)),
+    "clip": (maps.clipped, ("low_", "high_")),
+    "impute": (maps.imputed, ("mean_",)),
+    "scores": (maps.broken_line, ("knots_", "normality_")),
+}
+"""For each step that learns something: its function, and the parts of the state that this takes."""
 
 
 class Transform(Stored):
@@ -48,10 +55,19 @@ class Transform(Stored):
         return cls.model_validate(asdict(step) | {"state": lists})
 
     def apply(self, X: NDArray[Any]) -> Floats:
-        transformer: Any = QuantileScores() if self.name == "scores" else Step(self.name, self.settings).build()
-        vars(transformer).update({name: np.array(values, dtype=float) for name, values in self.state.items()})
-        transformer.n_features_in_ = X.shape[1]
-        return transformer.transform(X)
+        learned: dict[str, Floats] = {name: np.array(values, dtype=float) for name, values in self.state.items()}
+
+        def of_block(block: Floats, columns: slice) -> Floats:
+            if self.name == "log":
+                return maps.logged(block, _pseudocount(self.settings), lambda at: maps.by_position(columns.start + at))
+            function, keys = _MAPS[self.name]
+            return function(block, *(learned[key][..., columns] for key in keys))
+
+        return maps.mapped(X, of_block)
+
+
+def _pseudocount(settings: dict[str, JsonValue]) -> Any:
+    return settings.get("pseudocount", maps.PSEUDOCOUNT)
 
 
 class Depth(Stored):
@@ -63,11 +79,9 @@ class Depth(Stored):
 
     def apply(self, X: NDArray[Any], names: Sequence[str]) -> Floats:
         """The logs of normalised counts. The columns that are named like reference genes give the depth."""
-        transformer = Step("normalise", self.settings).build()
-        transformer.reference_ = np.array([self.reference.get(name, np.nan) for name in names])
-        transformer.n_features_in_ = len(names)
+        reference = np.array([self.reference.get(name, np.nan) for name in names])
         with naming_features(names, range(len(names))):
-            return transformer.transform(X)
+            return maps.normalised(X, reference, _pseudocount(self.settings), maps.by_position)
 
 
 class Scale(Stored):
@@ -101,6 +115,8 @@ class WeibullHazard(Stored):
     """For each stratum: the log cumulative hazard at time 1."""
 
     def restore(self) -> Baseline:
+        from sparsehazard.estimators.weibull.likelihood import WeibullBaseline  # It brings numba with it.
+
         return WeibullBaseline(self.shape, self.strata)
 
 
@@ -180,11 +196,11 @@ class Model(Stored):
         """A new cohort by its own ranks, in the shape that the model's columns had."""
         shaped = normal_scores(X)
         if self.scores:
-            scorer = QuantileScores().fit(shaped)
+            scorer = preprocessing.QuantileScores().fit(shaped)
             scorer.normality_ = np.array(self.scores.state["normality_"][: X.shape[1]], dtype=float)
             shaped = scorer.transform(shaped)
         elif any(transform.name == "rank" for transform in self.transforms):
-            shaped = ndtr(shaped)
+            shaped = scipy.special.ndtr(shaped)
         centred = shaped - observed_mean(shaped)
         sd = np.sqrt(observed_mean(centred**2))
         return centred / np.where(sd > 1e-9, sd, np.inf)

@@ -17,7 +17,8 @@ from hazardbench.cohort.samples import BARCODE, canonical, descriptions, id_colu
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix, read_bed, read_table
 from hazardbench.files.cells import is_identifier, is_quantity, numbers
-from sparsehazard.preprocessing import MISSING_GENOTYPE, MeanImputer
+from sparsehazard import preprocessing
+from sparsehazard.preprocessing import MISSING_GENOTYPE
 
 _GENE_LABEL = re.compile(r".*(gene|symbol|entrez|ensembl|probe|feature|transcript|id_ref).*", re.IGNORECASE)
 _ANNOTATION = re.compile(r".*entrez.*|(gene.?)?(chr|chrom|chromosome|start|end|strand|length)", re.IGNORECASE)
@@ -43,7 +44,7 @@ def load_matrix(path: Path, *, genes_in_rows: bool | None = None) -> Matrix:
         kept = [name not in outcomes for name in matrix.features]
         matrix = replace(matrix, X=matrix.X[:, kept], features=tuple(compress(matrix.features, kept)))
     is_whole = matrix.X.dtype.kind == "f" and not np.isnan(matrix.X.sum())
-    return matrix if is_whole else replace(matrix, X=MeanImputer().fit_transform(matrix.X))
+    return matrix if is_whole else replace(matrix, X=preprocessing.MeanImputer().fit_transform(matrix.X))
 
 
 def looks_like_genes_in_rows(table: pd.DataFrame) -> bool:

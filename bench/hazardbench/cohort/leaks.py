@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
-from scipy.special import comb, ndtri
-from scipy.stats import hypergeom
 
 from hazardbench.cohort.columns import plain
 from hazardbench.cohort.dates import are_dates
@@ -72,15 +71,32 @@ def find_leaks(X: NDArray[Any], time: Floats, event: Floats, named: Collection[i
         x, t, e = X[present, j], time[present], event[present]
         if len(x) < MIN_ROWS / 2:
             continue
+        found = _Correlations.of(x, t, e)
         # With very few events, or very few censored, some rare mutation matches them by chance.
-        targets = [t, e] if len(x) >= MIN_ROWS and 5 <= e.sum() <= len(e) - 5 else [t]
-        if any(abs(_correlation(x, target)) > _COPY for target in targets):
+        may_copy_event = len(x) >= MIN_ROWS and 5 <= e.sum() <= len(e) - 5
+        if abs(found.time) > _COPY or (may_copy_event and abs(found.event) > _COPY):
             copies.append(j)
-        elif _follows_time(x, t, e, level) or _follows_event(x, t, e, level) or _is_derived(x, t, e):
+        elif _follows_time(x, t, e, found, level) or _follows_event(x, e, found, level) or _is_derived(x, t, e):
             suspects.append(j)
     endpoints = [j for j in {*suspects, *named} - {*copies} if _levels(X[:, j]) > 2]
     statuses = [status for j in endpoints for status in _status_near(X, j, event)]
     return copies, sorted({*suspects, *statuses} - {*copies})
+
+
+class _Correlations(NamedTuple):
+    """A column's rank correlations with the outcome."""
+
+    time: float
+    event: float
+    time_of_events: float
+    time_of_censored: float
+
+    @classmethod
+    def of(cls, x: Floats, time: Floats, event: Floats) -> Self:
+        ranks, happened = _ranks(x), event == 1
+        by_status = (_correlation(x[rows], time[rows]) for rows in (happened, ~happened))
+        # The ranks of two values are those values on another scale.
+        return cls(_cosine(ranks, _ranks(time)), _cosine(ranks, event - event.mean()), *by_status)
 
 
 def _strongest(X: Floats, target: Floats) -> Indices:
@@ -97,14 +113,14 @@ def _strongest(X: Floats, target: Floats) -> Indices:
     return np.argsort(np.abs(ordered) / (present + 5))[-25:]
 
 
-def _follows_time(x: Floats, time: Floats, event: Floats, level: float) -> bool:
+def _follows_time(x: Floats, time: Floats, event: Floats, found: _Correlations, level: float) -> bool:
     """Another endpoint shares the end of follow-up, which no gene knows, and often is the time itself."""
     happened = event == 1
     # With the end of follow-up only a rise counts: the year of entry falls with it, and is a sound feature.
     tests = [
-        (abs(_correlation(x[happened], time[happened])), _WITH_TIME, happened.sum()),
-        (_correlation(x[~happened], time[~happened]), _WITH_CENSORING, (~happened).sum()),
-        (_correlation(x, time), _WITH_TIME, len(x)),
+        (abs(found.time_of_events), _WITH_TIME, happened.sum()),
+        (found.time_of_censored, _WITH_CENSORING, (~happened).sum()),
+        (found.time, _WITH_TIME, len(x)),
     ]
     if any(_is_above(*test, level) for test in tests):
         return True
@@ -121,21 +137,22 @@ def _follows_time(x: Floats, time: Floats, event: Floats, level: float) -> bool:
     return is_spread and len(same) >= max(10, len(rows) / 5)
 
 
-def _follows_event(x: Floats, time: Floats, event: Floats, level: float) -> bool:
+def _follows_event(x: Floats, event: Floats, found: _Correlations, level: float) -> bool:
     """Another endpoint's status may also hold every event, as progression does, or nothing else, as one cause does."""
     fewer = min(event.sum(), len(event) - event.sum())
-    rows, correlation = min(len(x), 4 * fewer), _correlation(x, event)
+    rows, correlation = min(len(x), 4 * fewer), found.event
     # What truly raises the hazard also brings the events earlier, and is allowed more.
-    hastens = -np.sign(correlation) * _correlation(x[event == 1], time[event == 1]) * np.sqrt(event.sum()) > 1
+    hastens = -np.sign(correlation) * found.time_of_events * np.sqrt(event.sum()) > 1
     bound = _WITH_EARLY_EVENTS if hastens else _WITH_EVENT
-    if abs(correlation) * np.sqrt(rows) > -ndtri(level) and _is_above(abs(correlation), bound, rows, level):
+    is_significant = abs(correlation) * np.sqrt(rows) > -scipy.special.ndtri(level)
+    if is_significant and _is_above(abs(correlation), bound, rows, level):
         return True
     if hastens or _levels(x) != 2 or fewer < 10:
         return False
     worse = max((x == x.min(), x == x.max()), key=lambda group: event[group].mean())
     events = event[worse].sum()
     is_nested = events == event.sum() or (events == worse.sum() and events > event.sum() / 2)
-    return is_nested and hypergeom.sf(events - 1, len(x), event.sum(), worse.sum()) < level / 100
+    return is_nested and scipy.stats.hypergeom.sf(events - 1, len(x), event.sum(), worse.sum()) < level / 100
 
 
 def _is_derived(x: Floats, time: Floats, event: Floats) -> bool:
@@ -145,7 +162,8 @@ def _is_derived(x: Floats, time: Floats, event: Floats) -> bool:
         cuts.append((time[event == 1], x[event == 1] == x.max()))
     for values, group in cuts:
         inside, outside = values[group], values[~group]
-        if comb(len(values), len(inside)) > 1e15 and (inside.min() > outside.max() or inside.max() < outside.min()):
+        is_no_chance = scipy.special.comb(len(values), len(inside)) > 1e15
+        if is_no_chance and (inside.min() > outside.max() or inside.max() < outside.min()):
             return True
     return False
 
@@ -165,7 +183,7 @@ def _is_above(correlation: float, bound: float, rows: float, level: float) -> bo
     if rows < 10:
         return False
     z, error = np.arctanh(np.clip(correlation, 0, 0.9999)), np.sqrt(1.06 / (rows - 3))
-    return z > np.arctanh(bound) + 3 * error and z > (1 - ndtri(level)) * error
+    return z > np.arctanh(bound) + 3 * error and z > (1 - scipy.special.ndtri(level)) * error
 
 
 def _levels(x: Floats) -> int:
@@ -174,11 +192,14 @@ def _levels(x: Floats) -> int:
 
 def _correlation(x: Floats, target: Floats) -> float:
     """The rank correlation, which is 0 where either is constant."""
-    a, b = _ranks(x), _ranks(target)
+    return _cosine(_ranks(x), _ranks(target))
+
+
+def _cosine(a: Floats, b: Floats) -> float:
     return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
 
 
 def _ranks(x: Floats) -> Floats:
-    """Centred, with ties averaged. On short columns SciPy's own takes ten times as long."""
-    ordered = np.sort(x)
-    return (ordered.searchsorted(x) + ordered.searchsorted(x, "right") - len(x)) / 2
+    """Centred, with ties averaged. On short columns SciPy's own takes several times as long."""
+    _, level, counts = np.unique(x, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts + len(x)) / 2)[level]

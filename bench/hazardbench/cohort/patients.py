@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
-from scipy.special import pdtrc
 
 from hazardbench.cohort.dates import are_dates
 from hazardbench.cohort.notes import some
@@ -151,4 +151,4 @@ def _agreement(who: pd.DataFrame, first: NDArray[np.intp], second: NDArray[np.in
 
 def _is_beyond_chance(count: int, expected: float, level: float) -> bool:
     # True signal also makes like patients' outcomes alike, but not several times as often.
-    return count > 4 * expected and pdtrc(count - 1, expected) < level
+    return count > 4 * expected and scipy.special.pdtrc(count - 1, expected) < level

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from hazardbench.cohort.covariates import typed
 from hazardbench.cohort.features import as_floats
@@ -29,8 +28,8 @@ def normal_scores(X: NDArray[Any]) -> Floats:
     if len(X) < MIN_ALIGNED:
         raise UserError(f"To be scaled by its own ranks, a cohort needs {MIN_ALIGNED} samples, and this has {len(X)}.")
     X = as_floats(X)
-    ranks = pd.DataFrame(X).rank().to_numpy() if np.isnan(X).any() else rankdata(X, axis=0)
-    return ndtri((ranks - 0.5) / np.maximum(np.count_nonzero(~np.isnan(X), axis=0), 1))
+    ranks = pd.DataFrame(X).rank().to_numpy() if np.isnan(X).any() else scipy.stats.rankdata(X, axis=0)
+    return scipy.special.ndtri((ranks - 0.5) / np.maximum(np.count_nonzero(~np.isnan(X), axis=0), 1))
 
 
 def pool(cohorts: Sequence[Dataset]) -> Dataset:
