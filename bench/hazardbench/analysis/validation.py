@@ -22,7 +22,7 @@ from hazardbench.metrics.measures import Z95
 from hazardbench.outputs import OutputFolder
 from hazardbench.records import Dataset, Fit, Floats, Replicate, Split
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
-from hazardbench.summary.meta import pool
+from hazardbench.summary.meta import combine
 from sparsehazard.likelihood.concordance import Estimate
 
 
@@ -154,9 +154,8 @@ class _Across:
         usable = [one for one, events in pairs if one.standard_error > 0 and events >= FEWEST_EVENTS]
         if len(usable) < 2:
             return (usable or [Estimate()])[0], np.nan
-        found = pool(*np.transpose([ratio(one) for one in usable]))
-        low, high = np.log([found.low, found.high])
-        return Estimate((low + high) / 2, (high - low) / (2 * Z95)), found.i_squared
+        found = combine(*np.transpose(usable))
+        return found.mean, found.i_squared
 
     def verdict(self) -> str:
         value, error = self._pooled(self.logits)[0]
