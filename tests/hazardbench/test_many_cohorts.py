@@ -14,7 +14,7 @@ from hazardbench.store import read_results
 from hazardbench.study import load_study
 from hazardbench.summary.cohorts import cliques, critical_difference, mean_ranks
 from small_cohorts import patients, write_pair
-from small_studies import methods, write_study
+from small_studies import SCENARIO, methods, write_study
 
 STUDY = """
 replicates = 2
@@ -113,3 +113,14 @@ def test_a_stored_study_keeps_prefixes_apart_from_files():
     spec = CohortSpec(features="x.csv", time="time", event="event", blocks=["*", "more.tsv"])
     again = CohortSpec.model_validate_json(spec.model_dump_json())
     assert (again.prefixes, again.block_files) == (["*"], spec.block_files)
+
+
+def test_the_terminal_shows_every_kind_of_scenario(folder):
+    metrics = 'metrics = ["tpr", "fdr", "l1_error", "n_false", "fdr_pooled", "c_index", "c_within"]\nreplicates = 2\n'
+    single = '[[scenario]]\nname = "single"\ndata = { features = "one.csv", time = "time", event = "event" }\n'
+    several = '[[scenario]]\nname = "several"\nfolds = 3\ncohorts = "suite"\n'
+    patients().to_csv(folder / "one.csv", index=False)
+    (folder / "mixed.toml").write_text(metrics + SCENARIO + single + several + methods("ridge"))
+    run_study(load_study(folder / "mixed.toml"), folder / "mixed", jobs=1)
+    first_words = [line.split()[0] for line in write_report(folder / "mixed").splitlines() if line.strip()]
+    assert {"s", "single", "several:"} <= set(first_words)

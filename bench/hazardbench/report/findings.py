@@ -118,8 +118,18 @@ class Findings:
     @cached_property
     def headline(self) -> list[str]:
         """The metrics that a reader looks at first: those that the study names, or else the usual ones."""
+        return self.headline_of(list(self.rows))
+
+    def headline_of(self, scenarios: Sequence[str]) -> list[str]:
+        """The same among the metrics that any of these scenarios has."""
+        present = set(self.summary.index[self.summary.index.isin(scenarios, "scenario")].unique("metric"))
         named = self.study.metrics or _HEADLINE
-        return [name for name in named if name in self.metrics][: len(_HEADLINE)] or ["seconds"]
+        return [name for name in named if name in present][: len(_HEADLINE)] or ["seconds"]
+
+    def told_singly(self, has_cohorts: bool) -> list[str]:
+        """The scenarios, less those of `cohorts` where the report compares methods over them."""
+        together = {name for name, one in self.scenarios.items() if isinstance(one, Validation) and one.cohort}
+        return [name for name in self.scenarios if not (has_cohorts and name in together)]
 
     @cached_property
     def families(self) -> dict[str, list[str]]:

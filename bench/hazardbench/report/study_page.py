@@ -17,7 +17,6 @@ from hazardbench.report.page import Block, Figure, Section, write_page
 from hazardbench.report.style import paper_style
 from hazardbench.report.terminal import terminal_text
 from hazardbench.store import read_results, report_lock
-from hazardbench.study import Validation
 from hazardbench.study.report_spec import DesignTable
 from hazardbench.summary.means import CELL
 
@@ -95,15 +94,10 @@ def _main_figure(sections: list[Section], wanted: list[str]) -> Figure | None:
 
 
 def _sentences(findings: Findings, has_cohorts: bool) -> list[Block]:
-    alone = [
-        name
-        for name, one in findings.scenarios.items()
-        if not (has_cohorts and isinstance(one, Validation) and one.cohort)
-    ]
     return [
         *cohort_findings(findings),
         *external_findings(findings),
-        *opening.leaders(findings, alone),
+        *opening.leaders(findings, findings.told_singly(has_cohorts)),
         *opening.cautions(findings),
     ]
 

@@ -17,6 +17,7 @@ from hazardbench.report.formats import Table
 from hazardbench.report.mathematics import render
 from hazardbench.report.page import Section
 from hazardbench.report.tables import metrics_table
+from hazardbench.study import Validation
 from hazardbench.study.report_spec import MetricsTable
 
 _LINES, _COLUMNS = 60, 5
@@ -25,14 +26,10 @@ _PLAIN = str.maketrans("\u2212\u2013\u2500\u2003\u2800", "---  ")
 
 def terminal_text(findings: Findings, over_cohorts: Sequence[Section], page: Path) -> str:
     """The main metrics, the study's own first table of means, and whatever needs attention."""
-    metrics = findings.headline[:_COLUMNS]
-    shown = views.first_scenarios(findings, _LINES)
-    caption = f"{findings.study.name}.{views.part(findings, shown)}"
-    main = MetricsTable(kind="metrics", name="", caption=caption, scenarios=shown, metrics=metrics)
     own = [view for view in findings.study.report.table if view.kind == "metrics"]
     blocks = [block for section in over_cohorts for block in section.blocks]
     lines = [_text(block) for block in blocks if isinstance(block, Table) and not block.name.endswith("-each")]
-    for view in [*([] if lines else [main]), *own[:1]]:
+    for view in [*_main_tables(findings, has_cohorts=bool(lines)), *own[:1]]:
         with suppress(NothingToShow):
             lines.append(_text(metrics_table(findings, view, side_by_side=0)))
     for source, cells in findings.verdicts.groupby("source", sort=False):
@@ -42,6 +39,21 @@ def terminal_text(findings: Findings, over_cohorts: Sequence[Section], page: Pat
     if strangers := findings.unknown_names():
         lines.append(f"The study's report names what this run does not have: {', '.join(strangers)}.")
     return "\n".join([*lines, f"The report is {page}"]).translate(_PLAIN)
+
+
+def _main_tables(findings: Findings, has_cohorts: bool) -> list[MetricsTable]:
+    """Simulations and cohorts have different metrics. Each kind gets a table, so that neither crowds the other out."""
+    kinds: dict[str, list[str]] = {}
+    for name in findings.told_singly(has_cohorts):
+        kind = "cohorts" if isinstance(findings.scenarios[name], Validation) else "simulations"
+        kinds.setdefault(kind, []).append(name)
+    tables = []
+    for kind, names in kinds.items():
+        shown = views.first_scenarios(findings, _LINES, names)
+        title = findings.study.name if len(names) == len(findings.scenarios) else f"{findings.study.name}: {kind}"
+        caption, metrics = f"{title}.{views.part(findings, shown, names)}", findings.headline_of(names)[:_COLUMNS]
+        tables.append(MetricsTable(kind="metrics", name="", caption=caption, scenarios=shown, metrics=metrics))
+    return tables
 
 
 def _text(table: Table) -> str:

@@ -53,16 +53,16 @@ def make(findings: Findings, views: Iterable[spec.TableSpec | spec.FigureSpec]) 
     return blocks
 
 
-def first_scenarios(findings: Findings, lines: int) -> list[str]:
-    """As many scenarios as have `lines` rows between them, and at least one."""
-    totals = accumulate(map(len, findings.rows.values()))
-    names = list(findings.rows)
+def first_scenarios(findings: Findings, lines: int, among: Sequence[str] = ()) -> list[str]:
+    """As many scenarios as have `lines` rows between them, and at least one. By default they are `among` all."""
+    names = list(among or findings.rows)
+    totals = accumulate(len(findings.rows[name]) for name in names)
     return names[: max(1, sum(total <= lines for total in totals))]
 
 
-def part(findings: Findings, scenarios: Sequence[str]) -> str:
+def part(findings: Findings, scenarios: Sequence[str], among: Sequence[str] = ()) -> str:
     """A sentence for a caption, if `scenarios` are not all."""
-    total = len(findings.rows)
+    total = len(among or findings.rows)
     return f" The first {len(scenarios)} of {total} scenarios." if len(scenarios) < total else ""
 
 
