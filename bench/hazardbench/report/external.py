@@ -1,7 +1,6 @@
 """Methods that are trained on some cohorts and tested on another."""
 
 import pandas as pd
-import seaborn as sns
 
 from hazardbench.metrics import ACROSS_COHORTS
 from hazardbench.metrics.measures import Z95
@@ -124,6 +123,8 @@ def _forest(findings: Findings, kind: str, tested: pd.DataFrame) -> Figure:
 
 
 def _matrix(findings: Findings, family: str, cells: pd.DataFrame) -> Figure:
+    import seaborn as sns  # It is slow to import, and only this figure needs it.
+
     rows, cohorts = cells["method"].unique(), list(cells["test"].unique())
     trainers = [*cohorts, *[_ALL_OTHERS] * (_ALL_OTHERS in set(cells["train"]))]
     width = min(style.PAGE_WIDTH, 1.2 + (0.2 + 0.45 * len(cohorts)) * min(len(rows), _PANELS))

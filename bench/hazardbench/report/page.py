@@ -1,22 +1,19 @@
 """One self-contained HTML page of text, tables and figures, with each table and figure also as files."""
 
-from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from io import BytesIO
 from typing import Any
 
 import matplotlib.figure
 from jinja2 import Environment
 from markupsafe import Markup
-from PIL import Image
 
 from hazardbench.outputs import OutputFolder, safe_name
 from hazardbench.report.alignment import Padded, joined
 from hazardbench.report.formats import Table, to_latex, to_markdown
-from hazardbench.report.mathematics import render, set_formulas, to_html
-from hazardbench.report.style import paper_style
+from hazardbench.report.mathematics import render, to_html
+from hazardbench.report.saving import save_figures
 
 __all__ = ["Block", "Figure", "Section", "Table", "write_page"]
 
@@ -44,13 +41,15 @@ def write_page(folder: OutputFolder, title: str, sections: Sequence[Section], su
     """Write report.html, tables/ (Markdown, CSV, LaTeX) and figures/ (PNG, PDF)."""
     sections = [section for section in sections if section.blocks]
     stems: set[str] = set()
-    images = {}
+    figures: dict[str, Figure] = {}
     with folder.transaction():
         for block in (block for section in sections for block in section.blocks):
             if isinstance(block, Table):
                 _write_table(folder, _unused(f"tables/{safe_name(block.name)}", stems), block)
             elif isinstance(block, Figure):
-                images[id(block)] = _write_figure(folder, _unused(f"figures/{safe_name(block.name)}", stems), block)
+                figures[_unused(f"figures/{safe_name(block.name)}", stems)] = block
+        copies = save_figures(folder, {stem: figure.drawing for stem, figure in figures.items()})
+        images = dict(zip(map(id, figures.values()), copies, strict=True))
         source = files("hazardbench.report").joinpath("page.html").read_text(encoding="utf-8")
         environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         environment.filters |= {"text": to_html, "typed": render, "cell": _cell}
@@ -86,20 +85,3 @@ def _write_table(folder: OutputFolder, stem: str, table: Table) -> None:
 
 def _typed(cell: Any) -> Any:
     return render(cell) if isinstance(cell, str) else cell
-
-
-def _write_figure(folder: OutputFolder, stem: str, figure: Figure) -> str:
-    """Save both files, and return the page's copy in base64: a palette image, a third of the size."""
-    png = folder.claim(f"{stem}.png")
-    with paper_style():
-        set_formulas(figure.drawing)
-        if engine := figure.drawing.get_layout_engine():  # While there is one, each save draws the figure twice.
-            figure.drawing.set_dpi(matplotlib.rcParams["savefig.dpi"])
-            engine.execute(figure.drawing)
-            figure.drawing.set_layout_engine(None)
-        figure.drawing.savefig(png)
-        figure.drawing.savefig(folder.claim(f"{stem}.pdf"), metadata={"CreationDate": None})
-    small = BytesIO()
-    with Image.open(png) as image:
-        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "PNG")
-    return b64encode(small.getvalue()).decode()

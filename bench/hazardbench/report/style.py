@@ -8,7 +8,6 @@ from math import ceil
 from typing import Any, Literal
 
 import matplotlib as mpl
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.container import Container
 from matplotlib.figure import Figure
@@ -26,8 +25,17 @@ _MORE_COLOURS = ("#882255", "#a6b727", "#00c1c1")
 _MARKERS = "osD^vPX"
 
 _RC = {
-    **sns.axes_style("ticks"),
-    **sns.plotting_context("paper", font_scale=0.85),
+    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], ".15"),
+    **dict.fromkeys(["axes.labelsize", "axes.titlesize", "legend.title_fontsize"], 8.16),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 7.48),
+    **dict.fromkeys(["xtick.minor.width", "ytick.minor.width", "grid.linewidth", "patch.linewidth"], 0.8),
+    **dict.fromkeys(["xtick.minor.size", "ytick.minor.size"], 3.2),
+    **dict.fromkeys(["xtick.direction", "ytick.direction"], "out"),
+    **dict.fromkeys(["figure.facecolor", "axes.facecolor", "patch.edgecolor"], "white"),
+    **dict.fromkeys(["xtick.bottom", "ytick.left", "axes.spines.bottom", "axes.spines.left"], True),
+    **dict.fromkeys(["xtick.top", "ytick.right", "axes.grid"], False),
+    "axes.axisbelow": True,
+    "axes.titley": 1.0,  # otherwise each drawing measures all tick labels, to see whether a title must move
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -41,11 +49,16 @@ _RC = {
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
     "figure.labelsize": "medium",
+    "font.family": "sans-serif",
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans"],
     "grid.color": "#e8e8e8",
+    "grid.linestyle": "-",
     "legend.frameon": False,
+    "lines.linewidth": 1.2,
     "lines.markersize": 4,
+    "lines.solid_capstyle": "round",
+    "patch.force_edgecolor": True,
     "pdf.fonttype": 42,
     "savefig.dpi": 200,
     "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
