@@ -16,7 +16,7 @@ from hazardbench.cohort.notes import set_aside, some
 from hazardbench.cohort.samples import BARCODE, canonical, descriptions, id_columns, labels, text_columns
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix, read_bed, read_table
-from hazardbench.files.cells import is_identifier, is_quantity, numbers
+from hazardbench.files.cells import is_identifier, is_quantity, numbers, numeric_columns
 from sparsehazard import preprocessing
 from sparsehazard.preprocessing import MISSING_GENOTYPE
 
@@ -107,7 +107,7 @@ def from_columns(
         if not is_numeric_dtype(column) or np.isinf(column.astype(float)).any():
             exclude.add(column.name)
     table = table.loc[:, ~table.columns.isin(exclude)]
-    reserved = np.array([is_identifier(name) or name in counters for name in table.columns], dtype=bool)
+    reserved = np.array([is_identifier(name) or name in counters for name in table.columns.tolist()], dtype=bool)
     usable = ~reserved & _quantities(table)
     _refuse_long(table, ids, usable.sum())
     notes = [
@@ -160,15 +160,14 @@ def from_rows(table: pd.DataFrame) -> Matrix:
 
 
 def _quantities(table: pd.DataFrame) -> np.ndarray:
-    kinds = enumerate(table.dtypes)
-    return np.array([is_numeric_dtype(kind) or is_quantity(table.iloc[:, at]) for at, kind in kinds], dtype=bool)
+    kinds = enumerate(numeric_columns(table))
+    return np.array([is_numeric or is_quantity(table.iloc[:, at]) for at, is_numeric in kinds], dtype=bool)
 
 
 def _values(table: pd.DataFrame) -> np.ndarray:
     """All columns at once. Only a faulty one is looked at alone, so that `numbers` names its cell."""
-    for position, dtype in enumerate(table.dtypes):
-        if not is_numeric_dtype(dtype):
-            numbers(table.iloc[:, position], ", or leave the column out with --drop")
+    for position in np.flatnonzero(~numeric_columns(table)).tolist():
+        numbers(table.iloc[:, position], ", or leave the column out with --drop")
     values = table.to_numpy(dtype=float)
     for position in np.flatnonzero(np.isinf(values).any(axis=0)).tolist():
         numbers(table.iloc[:, position])

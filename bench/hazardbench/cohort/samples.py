@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hazardbench.cohort.columns import find_column
-from hazardbench.files.cells import is_identifier, is_quantity
+from hazardbench.files.cells import is_identifier, is_quantity, numeric_columns
 
 BARCODE = re.compile(r"(TCGA-\w{2}-\w{4}|TARGET-\d\d-\w{6})(?:-(\d\d)\w?(?:-.*)?)?")
 _EDGE = 50
@@ -63,12 +63,12 @@ def id_columns(table: pd.DataFrame, chosen: str | None = None) -> list[pd.Series
 
 
 def text_columns(table: pd.DataFrame) -> list[pd.Series]:
-    return [table.iloc[:, at] for at, dtype in enumerate(table.dtypes) if not is_numeric_dtype(dtype)]
+    return [table.iloc[:, at] for at in np.flatnonzero(~numeric_columns(table))]
 
 
 def descriptions(table: pd.DataFrame) -> pd.DataFrame:
     """The columns that may say whose a sample is, or of what kind: text, and whole numbers."""
-    is_text = np.array([not is_numeric_dtype(dtype) for dtype in table.dtypes], dtype=bool)
+    is_text = ~numeric_columns(table)
     numeric = np.flatnonzero(~is_text)
     edges = np.union1d(numeric[:_EDGE], numeric[-_EDGE:])
     values = table.iloc[:, edges].to_numpy(dtype=float)

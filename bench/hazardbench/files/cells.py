@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from hazardbench.errors import UserError
@@ -25,6 +26,13 @@ _IDENTIFIER = re.compile(
 def is_identifier(name: str) -> bool:
     """Whether a column of this name holds ids. They are read as text, so that 007 stays 007."""
     return not name or _IDENTIFIER.fullmatch(name) is not None
+
+
+def numeric_columns(table: pd.DataFrame) -> NDArray[np.bool_]:
+    """Which columns hold numbers. A wide table has few types, and pandas is slow to judge each."""
+    types = table.dtypes.tolist()
+    is_numeric = {kind: is_numeric_dtype(kind) for kind in set(types)}
+    return np.array([is_numeric[kind] for kind in types], dtype=bool)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hazardbench.errors import UserError
-from hazardbench.files.cells import Marks, is_identifier, tidy
+from hazardbench.files.cells import Marks, is_identifier, numeric_columns, tidy
 from hazardbench.files.delimited import header_position, read_delimited
 from hazardbench.files.opening import GIB, reading
 
@@ -53,10 +53,10 @@ def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
 
 
 def _tidied(table: pd.DataFrame, marks: Marks) -> pd.DataFrame:
-    table = table.set_axis([str(name).strip() for name in table.columns], axis="columns")
+    table = table.set_axis([str(name).strip() for name in table.columns.tolist()], axis="columns")
     table.index = pd.RangeIndex(1, len(table) + 1)
-    for position, (name, dtype) in enumerate(table.dtypes.items()):
-        if not is_numeric_dtype(dtype) or is_identifier(name):
+    for position, (name, is_numeric) in enumerate(zip(table.columns.tolist(), numeric_columns(table), strict=True)):
+        if not is_numeric or is_identifier(name):
             table.isetitem(position, tidy(table.iloc[:, position], marks))
     present = table.notna().to_numpy()
     rows, columns = present.any(axis=1), present.any(axis=0) | (table.columns != "")
