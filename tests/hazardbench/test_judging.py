@@ -17,12 +17,12 @@ from hazardbench.analysis.hazard_ratios import joint_model
 from hazardbench.analysis.horizons import default_horizons
 from hazardbench.analysis.judgement import Judgement
 from hazardbench.analysis.prediction import with_outcomes
-from hazardbench.analysis.risk_groups import group_ratios
+from hazardbench.analysis.risk_groups import drawn_steps, group_ratios
 from hazardbench.analysis.validation import judge
 from hazardbench.errors import UserError
 from hazardbench.metrics import measures
 from small_cohorts import patients, scores, spec_of
-from sparsehazard import CoxLasso, CoxPH, check_target, concordance
+from sparsehazard import CoxLasso, CoxPH, Target, check_target, concordance
 from sparsehazard.likelihood.concordance import Estimate, concordance_difference, estimate_concordance
 
 REFERENCE = Path(__file__).parents[1] / "reference"
@@ -261,3 +261,10 @@ def test_every_error_of_prevalidated_risks_allows_for_the_shared_folds(tmp_path)
     for shown, fixed in pairs:
         assert shown == pytest.approx((fixed.value, np.sqrt(2) * fixed.standard_error))
     assert judged.tertiles_p == pytest.approx(np.sqrt(measures.log_rank(target, thirds)))  # at 2 degrees of freedom
+
+
+def test_a_large_cohorts_curve_has_few_steps_and_all_of_its_tail():
+    time = np.sort(np.random.default_rng(0).exponential(size=50_000))
+    steps = drawn_steps(Target.of(np.ones(time.size), time))
+    assert steps.size <= 1001 and steps[0] == 0 and np.isin(time[-3:], steps).all()
+    assert np.max(steps[np.searchsorted(steps, time)] - time) <= time[-1] / 1000

@@ -11,7 +11,7 @@ from hazardbench.analysis.accuracy import Judged, p_text, with_limits
 from hazardbench.analysis.hazard_ratios import ratio
 from hazardbench.metrics import measures
 from hazardbench.metrics.measures import log_hazard_ratios
-from hazardbench.records import Indices
+from hazardbench.records import Floats, Indices
 from hazardbench.report.page import Block, Figure, Table
 from hazardbench.report.style import BLUE, COLUMN_WIDTH, RED, panels, paper_style
 from sparsehazard import Target
@@ -53,6 +53,15 @@ def group_blocks(
     return [Figure(name, caption, figure), Table(name, f"Groups by {what}.", frame, note, numbers)]
 
 
+def drawn_steps(target: Target) -> Floats:
+    """The times of events. Of very many, the last in each short stretch of time, so the sparse tail keeps them all."""
+    steps = np.unique(np.r_[0, target.time[target.event], target.time.max()])
+    if steps.size <= _MOST_STEPS:
+        return steps
+    stretch = np.ceil(_MOST_STEPS * steps / steps[-1])
+    return steps[np.diff(stretch, append=np.inf) > 0]
+
+
 def draw_groups(axes: Axes, target: Target, groups: Indices, p: float, time_label: str) -> None:
     """Kaplan-Meier curves with their bands, ticks at censored times, and the numbers at risk underneath."""
     end = target.time.max()
@@ -68,8 +77,7 @@ def draw_groups(axes: Axes, target: Target, groups: Indices, p: float, time_labe
     underneath("At risk", 0, 0, -14, ha="right")
     for line, group in enumerate(np.unique(groups), 1):
         part, colour = target[groups == group], _COLOURS[group]
-        steps = np.unique(np.r_[0, part.time[part.event], part.time.max()])
-        steps = np.r_[steps[: -1 : 1 + steps.size // _MOST_STEPS], steps[-1]]
+        steps = drawn_steps(part)
         survival, low, high = measures.kaplan_meier_band(part, steps)
         axes.fill_between(steps, low, high, step="post", color=colour, alpha=0.13, lw=0)
         axes.step(steps, survival, where="post", color=colour, lw=1.1, label=f"{_NAMES[group]} risk")
