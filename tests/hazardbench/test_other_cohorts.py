@@ -211,6 +211,8 @@ def test_several_cohorts_train_one_model_each_on_its_own_scale_and_baseline(run,
 def test_a_signature_needs_only_its_own_features(run):
     shown = run(f"fit expression.tsv --outcome clinical.tsv {OUTCOME} --signature 2 --folds 3 --out model")[1]
     assert "auto.signature2 selected 2 of 12" in shown and read_model("model").features == ["G0", "G1"]
+    error = pd.read_csv("model/tables/signature-size.csv").set_index("Features")["SE"]["At most 2"]
+    assert f"(SE {error:.3f})" in shown.split("C-index:")[1].splitlines()[0]
     patients(seed=1)[["sample", "G0", "G1"]].to_csv("assay.csv", index=False)
     risk, new = scores(run("predict model assay.csv")[1])["risk"], patients(seed=1)
     assert risk.std() > 0.8 and np.corrcoef(risk, new["G0"] - new["G1"])[0, 1] > 0.95

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hazardbench.analysis import tables
-from hazardbench.analysis.accuracy import held_out_risk, verdict, with_error
+from hazardbench.analysis.accuracy import Judged, held_out_risk, verdict, with_error
 from hazardbench.analysis.fitting import Analysis, FitSpec, Progress, analyse
 from hazardbench.analysis.judgement import Judgement
 from hazardbench.analysis.methods_text import fit_methods
@@ -21,7 +21,7 @@ from hazardbench.outputs import OutputFolder
 from hazardbench.report.page import Block, Figure, Section, Table, write_page
 from hazardbench.report.path_figure import draw_profile
 from hazardbench.report.style import BLUE, COLUMN_WIDTH, GREY, INK, legend_below, log_x, panels, paper_style
-from sparsehazard.likelihood.concordance import Estimate, estimate_concordance
+from sparsehazard.likelihood.concordance import estimate_concordance
 
 
 def fit(spec: FitSpec, out: Path | str, progress: Progress = iter) -> str:
@@ -123,7 +123,7 @@ def _sections(analysis: Analysis, table: pd.DataFrame, judgement: Judgement | No
         Section("Model", [*effects, *tables.block_table(analysis)]),
         Section("Credible sets", [] if sets is None else [tables.sets_table(sets)]),
         *(judgement.sections() if judgement else []),
-        Section("Signature size", _signature_sizes(analysis) if judgement and analysis.spec.signature else []),
+        Section("Signature size", _signature_sizes(analysis, judgement.judged) if judgement else []),
         Section("Pathways", [tables.pathway_table(analysis, table)] if analysis.data.groups and has_choice else []),
         Section("Tuning", _tuning(analysis)),
         Section("Classical refit", [tables.refit_table(analysis, table)] if has_choice else []),
@@ -144,13 +144,15 @@ def _univariate(analysis: Analysis) -> pd.DataFrame:
     return univariate_results(X[:, : columns.size], np.take(data.names, columns).tolist(), data.target)
 
 
-def _signature_sizes(analysis: Analysis) -> list[Block]:
+def _signature_sizes(analysis: Analysis, judged: Judged) -> list[Block]:
     """Pre-validated accuracy against the number of features, beside the full model's."""
+    if not analysis.spec.signature:
+        return []
     replicate, count = analysis.replicate, analysis.trained.fitted.task.passed.size
     sizes = [k for k in analysis.method.signature if k < count or k == analysis.spec.signature]
     rows = {f"At most {k}": analysis.rows[f"signature{k}"] for k in sizes} | {f"All {count:,}": analysis.rows[""]}
     rows |= {"None: covariates alone": analysis.covariate_fits} if analysis.covariate_fits else {}
-    found = [on_test_rows(replicate, fits, estimate_concordance) or Estimate() for fits in rows.values()]
+    found = [judged.widened(on_test_rows(replicate, fits, estimate_concordance)) for fits in rows.values()]
     numbers = pd.DataFrame([(name, *one) for name, one in zip(rows, found, strict=True)])
     numbers.columns = pd.Index(["Features", "C-index", "SE"])
     frame = pd.DataFrame({"Features": list(rows), "C-index": [with_error(one) for one in found]})
