@@ -1,14 +1,12 @@
 """Figures as PNG and PDF files, and as a page's own copies."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
 import matplotlib as mpl
-from fontTools.subset import Options
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -17,13 +15,11 @@ from hazardbench.outputs import OutputFolder
 from hazardbench.report.mathematics import set_formulas
 from hazardbench.report.style import paper_style
 
-_LAYOUT_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
-
 
 def save_figures(folder: OutputFolder, figures: Mapping[str, Figure]) -> list[str]:
     """Write both files under each stem, and return the page's copies in base64."""
     # Drawing holds the interpreter's lock, but compressing does not, and so goes on beside it.
-    with paper_style(), _without_layout_tables(), ThreadPoolExecutor(1) as compressor:
+    with paper_style(), ThreadPoolExecutor(1) as compressor:
         copies = []
         for stem, figure in figures.items():
             _lay_out(figure)
@@ -54,18 +50,3 @@ def _write_png(image: Image.Image, dpi: float, path: Path) -> str:
     small = BytesIO()
     image.quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "PNG")
     return b64encode(small.getvalue()).decode()
-
-
-@contextmanager
-def _without_layout_tables() -> Iterator[None]:
-    """Embed fonts without their rules for kerning and ligatures. A PDF places each glyph itself, and never reads them.
-
-    Cutting them down to a figure's glyphs takes a third of its time. matplotlib passes on no option to drop them.
-    """
-    dropped = getattr(Options, "_drop_tables_default", [])  # A fontTools without it is only slower.
-    usual = list(dropped)
-    dropped += _LAYOUT_TABLES
-    try:
-        yield
-    finally:
-        dropped[:] = usual
