@@ -121,7 +121,8 @@ def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
 
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        changes = {cell: protect(cell) for cell in frame[name].dropna().unique() if protect(cell) != cell}
+        cells = frame[name].dropna().unique().tolist()  # A list is walked many times as fast as Arrow's array.
+        changes = {cell: protect(cell) for cell in cells if isinstance(cell, str) and _FORMULA.match(cell)}
         if changes:
             safe[name] = frame[name].astype(object).replace(changes)
     return safe.rename(columns=protect)
