@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
-from sklearn.base import clone
 
 from hazardbench.cohort.steps import Step, parse_steps
 from hazardbench.errors import UserError
@@ -80,26 +78,12 @@ class Preparation:
         return X
 
     def _screen(
-        self, whole: CoxScreen, X: NDArray[Any], target: Target, covariates: Floats, tuning: Masks, repeated: bool
+        self, screen: CoxScreen, X: NDArray[Any], target: Target, covariates: Floats, tuning: Masks, repeated: bool
     ) -> None:
-        def passing(screen: CoxScreen, columns: NDArray[Any], rows: Masks) -> Masks:
-            screen.fit(columns, replace(target, weight=target.weight * rows), covariates=covariates)
-            screen.support_[screen.p_value_.argmin()] = True  # A method needs one column.
-            return screen.support_
-
-        forced = whole.unpenalized
-        passed = np.tile(passing(whole, X, tuning[0]), (len(tuning), 1))
-        self.n_candidates = self.n_candidates or int(np.count_nonzero(~forced))
-        if repeated:
-            # To pass on a fold's rows from further down, a column would need a z of -5 on the rows held out.
-            z, trained = -ndtri(whole.p_value_ / 2), tuning.mean(axis=1).min()
-            cut = min(z[passed[0] & ~forced].min(initial=np.inf), -ndtri(whole.p_value / 2))
-            near = forced | (z >= cut * np.sqrt(trained) - 5 * np.sqrt(1 - trained))
-            screen, candidates = clone(whole).set_params(unpenalized=forced[near]), X[:, near]
-            for in_fold, rows in zip(passed[1:], tuning[1:], strict=True):
-                in_fold[near] = passing(screen, candidates, rows)
+        passed = screen.fit_masks(X, target, tuning if repeated else tuning[:1], covariates=covariates)
+        passed = passed if repeated else np.tile(passed, (len(tuning), 1))
+        self.n_candidates = self.n_candidates or int(np.count_nonzero(~screen.unpenalized))
         self.eligible = passed if self.eligible is None else passed & self.eligible
-        whole.support_ = passed.max(axis=0)
 
     def transform(self, X: NDArray[Any]) -> NDArray[Any]:
         for learned in self.learned:

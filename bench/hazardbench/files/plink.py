@@ -22,13 +22,14 @@ def read_bed(path: Path) -> Matrix:
         raise UserError('PLINK bed files need an extra: pip install "hazardbench[genotypes]".') from error
 
     with reading(path, GIB), open_bed(path, num_threads=1) as bed:
-        variants = zip(bed.sid, bed.chromosome, bed.bp_position, bed.allele_1, strict=True)
+        fields = bed.sid, bed.chromosome, bed.bp_position, bed.allele_1
+        variants = zip(*(field.tolist() for field in fields), strict=True)
         names = pd.Index(
             f"{f'{chromosome}:{position}' if name == '.' else name}_{allele}"
             for name, chromosome, position, allele in variants
         )
         repeated = names.duplicated()
-        X = bed.read(np.s_[:, ~repeated], dtype="int8")
+        X = bed.read(np.s_[:, ~repeated], dtype="int8", order="C")  # Rows are what is taken from it.
         notes = (f"Set aside {repeated.sum():,} variants that repeat a name.",) if repeated.any() else ()
         about = pd.DataFrame({"FID": bed.fid, "IID": bed.iid})
-        return Matrix(X, tuple(bed.iid.tolist()), tuple(names[~repeated]), notes=notes, about=about)
+        return Matrix(X, tuple(bed.iid.tolist()), tuple(names[~repeated].tolist()), notes=notes, about=about)

@@ -1,7 +1,6 @@
 """Iterative sure independence screening for the Cox model (Fan, Feng and Wu 2010)."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from sparsehazard.inputs.target import Data
 from sparsehazard.kernels.arrays import Floats, Indices, dense_columns
 from sparsehazard.likelihood.baseline import estimate_baseline
 from sparsehazard.likelihood.cox import CoxLikelihood
-from sparsehazard.screening import screen
+from sparsehazard.screening.choice import bounded_statistics
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -54,7 +53,7 @@ class CoxISIS(SurvivalModel):
         for n_iter in range(1, self.max_iter + 1):
             self.n_iter_ = n_iter
             places = self.size_ - chosen.size if chosen.size else max(2 * self.size_ // 3, 1)
-            screened = np.union1d(chosen, _best_beside(data, likelihood, chosen)[:places])
+            screened = np.union1d(chosen, _best_beside(data, likelihood, chosen, places))
             self.coef_, self.converged_ = _select(data, likelihood, screened, self.ties, price)
             chosen = screened[self.coef_[screened] != 0]
             if chosen.size == self.size_ or tuple(chosen) in seen:
@@ -66,12 +65,12 @@ class CoxISIS(SurvivalModel):
         self.baseline_ = estimate_baseline(likelihood, centred_risk(data.X, self.mean_, self.coef_))
 
 
-def _best_beside(data: Data, likelihood: CoxLikelihood, chosen: Indices) -> Indices:
-    """The columns that add to the `chosen` and the unpenalised ones, best first."""
-    read, present = partial(dense_columns, data.X), np.union1d(chosen, data.unpenalized)
-    fits = screen(likelihood, read(present), read, data.X.shape[1])
-    others = np.setdiff1d(np.flatnonzero(fits.tested), present)
-    return others[np.argsort(-fits.likelihood_ratio[others], kind="stable")]
+def _best_beside(data: Data, likelihood: CoxLikelihood, chosen: Indices, count: int) -> Indices:
+    """So many of the columns that add most to the `chosen` and the unpenalised ones."""
+    present = np.union1d(chosen, data.unpenalized)
+    (ratios,) = bounded_statistics([likelihood], dense_columns(data.X, present), data.X, "likelihood-ratio")
+    best = ratios.best(count + present.size)
+    return best[~np.isin(best, present)][:count]
 
 
 def _select(data: Data, likelihood: CoxLikelihood, screened: Indices, ties: str, price: float) -> tuple[Floats, bool]:

@@ -1,10 +1,13 @@
 """Steps that drop columns and change no value."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
+from scipy.special import chdtri
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -13,11 +16,19 @@ from sparsehazard.errors import require
 from sparsehazard.inputs.checks import check_choice, check_number, check_vector
 from sparsehazard.inputs.columns import find_columns, fitted_names
 from sparsehazard.inputs.target import check_training_target
-from sparsehazard.kernels.arrays import Floats, Mask, Matrix
+from sparsehazard.kernels.arrays import Floats, Indices, Mask, Matrix
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.likelihood.robust import with_effective_weights
-from sparsehazard.preprocessing.step import Step, by_column, fill_with_mean, observed_mean, read_columns
+from sparsehazard.preprocessing.step import (
+    MISSING_GENOTYPE,
+    Step,
+    by_column,
+    fill_with_mean,
+    observed_mean,
+    read_columns,
+)
 from sparsehazard.screening import TESTS, screen
+from sparsehazard.screening.choice import bounded_statistics
 
 
 class ColumnFilter(SelectorMixin, Step):
@@ -155,18 +166,10 @@ class CoxScreen(ColumnFilter):
         entry: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> Self:
-        check_number("p_value", self.p_value, 0, 1)
-        check_number("top", 1 if self.top is None else self.top, 1, whole=True)
-        check_choice("test", self.test, TESTS)
-        X = self._read(X, reset=True)
+        X, always, Z = self._inputs(X, covariates)
         n, p = X.shape
         target = with_effective_weights(check_training_target(n, y, sample_weight, strata, entry, offset))
-        always = find_columns("unpenalized", self.unpenalized, p, fitted_names(self))
-        extra = np.empty((0, n)) if covariates is None else np.atleast_2d(np.transpose(covariates))
-        Z = np.column_stack(
-            [fill_with_mean(read_columns(X, always)), *(check_vector("a covariate", z, n) for z in extra)]
-        )
-        fits = screen(CoxLikelihood(target, self.ties), Z, lambda part: fill_with_mean(read_columns(X, part)), p)
+        fits = screen(CoxLikelihood(target, self.ties), Z, partial(_filled, X), p)
         self.coef_, self.standard_error_, self.converged_ = fits.coef, fits.standard_error, fits.converged
         self.p_value_ = fits.p_value(self.test)
         if self.top is None:
@@ -177,8 +180,47 @@ class CoxScreen(ColumnFilter):
         self.support_[always] = True
         return self
 
+    def fit_masks(self, X: Any, y: Any, masks: Mask, *, covariates: ArrayLike | None = None) -> Mask:
+        """Masks by columns: what `fit` would keep if only the rows of each mask had weight, or else the best column.
+
+        Only columns near the threshold get a whole fit, so this is far faster, and sets nothing but `support_`:
+        the columns that pass on any mask.
+        """
+        X, always, Z = self._inputs(X, covariates)
+        n, p = X.shape
+        whole = check_training_target(n, y)
+        targets = [check_training_target(n, replace(whole, weight=whole.weight * rows)) for rows in masks]
+        likelihoods = [CoxLikelihood(with_effective_weights(target), self.ties) for target in targets]
+        missing = float(MISSING_GENOTYPE) if X.dtype == np.int8 else np.nan
+        found = bounded_statistics(likelihoods, Z, X, self.test, missing)
+        passed = np.zeros((len(masks), p), dtype=bool)
+        for kept, statistics in zip(passed, found, strict=True):
+            if self.top is None:
+                kept[:] = statistics.above(chdtri(1, self.p_value))
+            if not kept.any():
+                best = statistics.best(self.top or 1)
+                kept[best if best.size else 0] = True
+        passed[:, always] = True
+        self.support_ = passed.max(axis=0)
+        return passed
+
+    def _inputs(self, X: Any, covariates: ArrayLike | None) -> tuple[Matrix, Indices, Floats]:
+        """X, the positions of its unpenalised columns, and all that is in every model."""
+        check_number("p_value", self.p_value, 0, 1)
+        check_number("top", 1 if self.top is None else self.top, 1, whole=True)
+        check_choice("test", self.test, TESTS)
+        X = self._read(X, reset=True)
+        n, p = X.shape
+        always = find_columns("unpenalized", self.unpenalized, p, fitted_names(self))
+        extra = np.empty((0, n)) if covariates is None else np.atleast_2d(np.transpose(covariates))
+        return X, always, np.column_stack([_filled(X, always), *(check_vector("a covariate", z, n) for z in extra)])
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = False
         tags.target_tags.required = True
         return tags
+
+
+def _filled(X: Matrix, columns: Indices | slice) -> Floats:
+    return fill_with_mean(read_columns(X, columns))

@@ -12,7 +12,7 @@ from sparsehazard.inputs.target import Data
 from sparsehazard.kernels.arrays import Floats, Indices, Mask, dense_columns
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.likelihood.robust import score_residuals
-from sparsehazard.screening.fitting import fit_block
+from sparsehazard.screening.fitting import arranged, fit_block, fit_covariates
 from sparsehazard.screening.series import cumulants, fit_series
 
 TESTS = ("wald", "likelihood-ratio", "score")
@@ -53,14 +53,7 @@ def screen(
     needs robust errors, no statistic exceeds that of the robust score test. The sandwich's Wald test would not do:
     its small p-values are far too small.
     """
-
-    def arranged(values: Floats) -> Floats:
-        values = values.take(likelihood.order, axis=0)
-        values -= values[0].copy()  # a constant column becomes exact zeros
-        values -= values.mean(axis=0)
-        return values
-
-    Z, (n, q) = arranged(covariates), covariates.shape
+    Z, (n, q) = arranged(likelihood, covariates), covariates.shape
     width = 32 * max(1, min(4096 // n, 64 // (q + 2)))  # a block and its running sums stay in cache
     blocks = [slice(first, first + width) for first in range(0, n_columns, width)]
     parts: list[Any] = blocks
@@ -72,9 +65,9 @@ def screen(
         left = np.flatnonzero(results[-1] == 0)
         parts = [left[first : first + width] for first in range(0, left.size, width)]
 
-    start = fit_block(likelihood, Z, np.zeros((n, 1)), np.zeros((q + 1, 1)))[0]
+    start = fit_covariates(likelihood, Z)
     for part in parts:
-        coef, results[1:, part] = fit_block(likelihood, Z, arranged(read(part)), start)
+        coef, results[1:, part] = fit_block(likelihood, Z, arranged(likelihood, read(part)), start)
         results[0, part] = coef[-1]
     coef, error, ratio, score, converged = results
     if not likelihood.target.needs_robust_errors:
@@ -83,7 +76,7 @@ def screen(
     eta, robust = likelihood.offset + Z @ start[:q, 0], np.empty(n_columns)
     score_test = _robust_score_test(likelihood, eta, Z.T)
     for block in blocks:
-        robust[block] = score_test(arranged(read(block)).T)
+        robust[block] = score_test(arranged(likelihood, read(block)).T)
 
     def excess(statistic: Floats) -> Floats:
         return np.maximum((statistic + 1e-3) / (robust + 1e-3), 1.0)  # near 0, both are rounding error

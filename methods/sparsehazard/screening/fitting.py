@@ -8,6 +8,16 @@ from sparsehazard.screening.walk import walk
 
 _MAX_STEPS = 60
 _DECREMENT = 1e-9
+ALIASED = 1e-13
+"""Information under this share of a column's sum of squares is rounding error."""
+
+
+def arranged(likelihood: CoxLikelihood, values: Floats) -> Floats:
+    """A sorted and centred copy of some columns."""
+    values = values.take(likelihood.order, axis=0)
+    values -= values[0].copy()  # a constant column becomes exact zeros
+    values -= values.mean(axis=0)
+    return values
 
 
 def _newton_step(
@@ -39,7 +49,7 @@ def fit_block(likelihood: CoxLikelihood, Z: Floats, X: Floats, start: Floats) ->
     coef = np.repeat(start, lanes, axis=1)
     observed = np.vstack([np.tile((events @ Z)[:, None], lanes), events @ X])
     squares = np.vstack([np.tile(np.sum(Z**2, axis=0)[:, None], lanes), np.einsum("ij,ij->j", X, X)])
-    floor = 1e-13 * events.mean() * squares
+    floor = ALIASED * events.mean() * squares
     value, step, decrement, information = _newton_step(likelihood, Z, X, coef, observed, floor)
     null, score = value.copy(), decrement.copy()
     for _ in range(_MAX_STEPS):
@@ -56,3 +66,9 @@ def fit_block(likelihood: CoxLikelihood, Z: Floats, X: Floats, start: Floats) ->
     converged = decrement <= _DECREMENT
     error = np.where(np.isfinite(information), information**-0.5, np.inf)
     return coef + step * converged, np.array([error, np.maximum(2 * (value - null), 0), score, converged])
+
+
+def fit_covariates(likelihood: CoxLikelihood, Z: Floats) -> Floats:
+    """The start of `fit_block`: the coefficients of Z alone and then 0, as one column."""
+    n, q = Z.shape
+    return fit_block(likelihood, Z, np.zeros((n, 1)), np.zeros((q + 1, 1)))[0]

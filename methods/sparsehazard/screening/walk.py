@@ -118,7 +118,7 @@ def walk(
                     i, sign, target, gone = np.int64(sets.by_entry[gone]), -1.0, sums, gone + 1
                 if series:
                     _add_powers(X[rows[i]], coef[0], sign * weight[i] * exp(offset[i]), target[0])
-                else:
+                elif weight[i]:
                     _add_row(X[rows[i]], Z[i], offset[i], sign * weight[i], coef, scratch, target)
             held = 0.0  # the part of the tied rows that `sums` holds, which Efron's rule lowers event by event
             for _ in range(through - before):
