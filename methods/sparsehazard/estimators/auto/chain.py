@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsehazard.kernels.arrays import Floats, Indices
-from sparsehazard.kernels.jit import exp, kernel
+from sparsehazard.kernels.jit import exp, leaf
 
 HUMP_SHARE, HUMP_WIDTH, WIDE_SHARE = 0.475, 0.25, 0.05
 SPARE = 8
@@ -45,19 +45,41 @@ class Tally(NamedTuple):
     """A few evenly spaced draws of the effects."""
 
 
-@kernel
+class Work(NamedTuple):
+    """The working memory of `sample`, which starts as zeros. Kernels that allocate take longer to compile."""
+
+    residual: Floats
+    added: Floats
+    log_odds: Floats
+    """One entry a candidate."""
+    level: Floats
+    """One entry a group."""
+    weights: Floats
+    """Room for the weights of any one draw."""
+
+    @classmethod
+    def of(cls, prior: Prior, n_candidates: int) -> "Work":
+        longest = max(2 * n_candidates, prior.base_odds.size, prior.sizes.size, prior.levels.size)
+        residual, added, log_odds = np.zeros((3, n_candidates))
+        return cls(residual, added, log_odds, np.zeros(len(prior.group_weight)), np.zeros(longest))
+
+
+@leaf
 def _pick(weight: Floats, chance: float) -> int:
     left = 0.0
     for value in weight:
         left += chance * value
+    heaviest = 0  # for when rounding leaves a rest
     for i in range(weight.size):
         left -= weight[i]
         if left < 0.0:
             return i
-    return int(weight.argmax())
+        if weight[i] > weight[heaviest]:
+            heaviest = i
+    return heaviest
 
 
-@kernel
+@leaf
 def _draw(log_weight: Floats, chance: float) -> int:
     """Overwrites `log_weight`."""
     largest = -np.inf
@@ -68,7 +90,7 @@ def _draw(log_weight: Floats, chance: float) -> int:
     return _pick(log_weight, chance)
 
 
-@kernel
+@leaf
 def _set(j: int, value: float, effect: Floats, residual: Floats, gram: Floats) -> None:
     change = value - effect[j]
     if change != 0.0:
@@ -77,7 +99,7 @@ def _set(j: int, value: float, effect: Floats, residual: Floats, gram: Floats) -
             residual[k] -= change * gram[j, k]
 
 
-@kernel
+@leaf
 def _conditional(score: float, information: float, size: float) -> tuple[float, float, float, float]:
     """The weights of no effect, and of the upper hump, the lower hump and the wide normal at odds of 1."""
     variance = (HUMP_WIDTH * size) ** 2
@@ -90,23 +112,36 @@ def _conditional(score: float, information: float, size: float) -> tuple[float, 
     return np.exp(-top), upper, lower, WIDE_SHARE * np.sqrt(wide_shrink) * np.exp(wide - top)
 
 
-@kernel
-def bayes_factors(score: Floats, information: Floats, sizes: Floats) -> Floats:
-    """Sizes by columns: the evidence for an effect of each column by itself."""
-    factors = np.empty((sizes.size, score.size))
+@leaf
+def _fill_factors(score: Floats, information: Floats, sizes: Floats, factors: Floats) -> None:
     for i in range(sizes.size):
         for j in range(score.size):
             none, upper, lower, wide = _conditional(score[j], information[j], sizes[i])
             factors[i, j] = (upper + lower + wide) / max(none, 1e-30)
+
+
+def bayes_factors(score: Floats, information: Floats, sizes: Floats) -> Floats:
+    """Sizes by columns: the evidence for an effect of each column by itself."""
+    factors = np.empty((sizes.size, score.size))
+    _fill_factors(score, information, sizes, factors)
     return factors
 
 
-@kernel
-def _move(j: int, log_odds: Floats, effect: Floats, residual: Floats, gram: Floats, chance: float) -> None:
-    """Give the effect of j, with either sign, to any candidate without one. This lets near copies share it."""
-    value, m = abs(effect[j]), effect.size
+@leaf
+def _move(effect: Floats, gram: Floats, work: Work, which: float, chance: float) -> None:
+    """Give one of the effects, with either sign, to any candidate without one. This lets near copies share it."""
+    m, residual, log_odds, log_weight = effect.size, work.residual, work.log_odds, work.weights[: 2 * effect.size]
+    active = 0
+    for k in range(m):
+        active += effect[k] != 0.0
+    if not active:
+        return
+    j, to_pass = np.int64(0), int(which * active)
+    while effect[j] == 0.0 or to_pass:
+        to_pass -= effect[j] != 0.0
+        j += 1
+    value = abs(effect[j])
     _set(j, 0.0, effect, residual, gram)
-    log_weight = np.empty(2 * m)
     for k in range(m):
         common = log_odds[k] - gram[k, k] * value**2 / 2 if effect[k] == 0.0 else -np.inf
         log_weight[k], log_weight[m + k] = common + residual[k] * value, common - residual[k] * value
@@ -114,34 +149,39 @@ def _move(j: int, log_odds: Floats, effect: Floats, residual: Floats, gram: Floa
     _set(place % m, value if place < m else -value, effect, residual, gram)
 
 
-@kernel
+@leaf
 def _log_slab(value: float, size: float) -> float:
     width = HUMP_WIDTH * size
     hump = HUMP_SHARE / width * np.exp(-(((abs(value) - size) / width) ** 2) / 2)  # the far hump adds next to nothing
     return np.log(hump + WIDE_SHARE * np.exp(-(value**2) / 2) + 1e-300)
 
 
-@kernel
-def _draw_grid_point(prior: Prior, effect: Floats, added: Floats, at_size: int, chances: Floats) -> tuple[int, int]:
+@leaf
+def _draw_grid_point(prior: Prior, effect: Floats, work: Work, at_size: int, chances: Floats) -> tuple[int, int]:
     """The places of new base odds and of a new size."""
-    by_odds, by_size = np.empty(prior.base_odds.size), np.empty(prior.sizes.size)
-    active = np.nonzero(effect)[0]
+    by_odds = work.weights[: prior.base_odds.size]
     for r in range(by_odds.size):
         by_odds[r] = prior.log_weight[r, at_size]
-        for j in active:
-            by_odds[r] += np.log(prior.base_odds[r] + added[j])
+    for j in range(effect.size):
+        if effect[j] != 0.0:
+            for r in range(by_odds.size):
+                by_odds[r] += np.log(prior.base_odds[r] + work.added[j])
     at_odds = _draw(by_odds, chances[0])
+
+    by_size = work.weights[: prior.sizes.size]
     for s in range(by_size.size):
         by_size[s] = prior.log_weight[at_odds, s]
-        for j in active:
-            by_size[s] += _log_slab(effect[j], prior.sizes[s])
+    for j in range(effect.size):
+        if effect[j] != 0.0:
+            for s in range(by_size.size):
+                by_size[s] += _log_slab(effect[j], prior.sizes[s])
     return at_odds, _draw(by_size, chances[1])
 
 
-@kernel
-def _draw_levels(prior: Prior, effect: Floats, base: float, level: Floats, added: Floats, chances: Floats) -> None:
+@leaf
+def _draw_levels(prior: Prior, effect: Floats, base: float, work: Work, chances: Floats) -> None:
     """Redraw each group's `level`, and keep `added`, each candidate's sum of them."""
-    weight = np.empty(prior.levels.size)
+    level, added, weight = work.level, work.added, work.weights[: prior.levels.size]
     for g in range(level.size):
         for k in range(weight.size):
             weight[k] = prior.group_weight[g, k]
@@ -160,37 +200,35 @@ def _draw_levels(prior: Prior, effect: Floats, base: float, level: Floats, added
             level[g] = new
 
 
-@kernel
+@leaf
 def sample(
-    gram: Floats, score: Floats, prior: Prior, effect: Floats, tally: Tally, uniform: Floats, normal: Floats
+    gram: Floats, score: Floats, prior: Prior, effect: Floats, tally: Tally, work: Work, uniform: Floats, normal: Floats
 ) -> None:
     """Run on from `effect`, a sweep for each row of the random numbers, and tally all but the first tenth.
 
     A row of `normal` has a number for each candidate. One of `uniform` has those, one for each group, and `SPARE`.
     """
     m, n_groups = score.size, tally.level.size
-    residual, added, log_odds, level = np.empty(m), np.zeros(m), np.empty(m), np.zeros(n_groups)
+    residual, added, log_odds, level = work.residual, work.added, work.log_odds, work.level
     for j in range(m):
         residual[j] = score[j]
         for k in range(m):
             residual[j] -= gram[j, k] * effect[k]
-    warm_up, at_size = len(normal) // 10, 0
+    warm_up, at_size = len(normal) // 10, np.int64(0)  # a literal 0 would compile its callee twice
     for sweep in range(len(normal)):
         share = 1 / (len(normal) - warm_up) if sweep >= warm_up else 0.0
         spare = uniform[sweep, m + n_groups :]
-        at_odds, at_size = _draw_grid_point(prior, effect, added, at_size, spare)
+        at_odds, at_size = _draw_grid_point(prior, effect, work, at_size, spare)
         base, size = prior.base_odds[at_odds], prior.sizes[at_size]
         tally.visits[at_odds, at_size] += share
-        _draw_levels(prior, effect, base, level, added, uniform[sweep, m:])
+        _draw_levels(prior, effect, base, work, uniform[sweep, m:])
         for g in range(n_groups):
             tally.level[g] += share * level[g]
 
         for j in range(m):
             log_odds[j] = np.log1p(added[j] / base) if added[j] > 0.0 else 0.0
         for move in range(2, SPARE, 2):
-            active = np.nonzero(effect)[0]
-            if active.size:
-                _move(active[int(spare[move] * active.size)], log_odds, effect, residual, gram, spare[move + 1])
+            _move(effect, gram, work, spare[move], spare[move + 1])
 
         precision = 1 / (HUMP_WIDTH * size) ** 2
         for j in range(m):

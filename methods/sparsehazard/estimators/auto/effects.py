@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import exprel, hyp1f1
 
-from sparsehazard.estimators.auto.chain import SPARE, Prior, Tally, bayes_factors, sample
+from sparsehazard.estimators.auto.chain import SPARE, Prior, Tally, Work, bayes_factors, sample
 from sparsehazard.estimators.ridge.posterior import Posterior
 from sparsehazard.kernels.arrays import Floats, Indices, Mask
 
@@ -137,5 +137,5 @@ class LargeEffects:
         visits, draws = np.zeros(prior.log_weight.shape), np.zeros((_N_DRAWS, m))
         tally = Tally(np.zeros(m), np.zeros(m), visits, np.zeros(n_groups), draws)
         uniform, normal = self._rng.random((sweeps, m + n_groups + SPARE)), self._rng.standard_normal((sweeps, m))
-        sample(gram, score, prior, state, tally, uniform, normal)
+        sample(gram, score, prior, state, tally, Work.of(prior, m), uniform, normal)
         return tally
