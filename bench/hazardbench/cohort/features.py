@@ -81,8 +81,11 @@ def as_floats(X: np.ndarray) -> np.ndarray:
 
 
 def count_missing(X: np.ndarray) -> np.ndarray:
-    """For each sample."""
-    return np.count_nonzero(X == MISSING_GENOTYPE if X.dtype == np.int8 else np.isnan(X), axis=1)
+    """For each sample. A mask of all of X would be as large as the genotypes themselves."""
+    counts = np.zeros(len(X), dtype=np.intp)
+    for part in np.array_split(X, 1 + X.size // 2**24, axis=1):
+        counts += np.count_nonzero(part == MISSING_GENOTYPE if X.dtype == np.int8 else np.isnan(part), axis=1)
+    return counts
 
 
 def sample_ids(table: pd.DataFrame, chosen: str | None = None) -> pd.Series:
