@@ -23,7 +23,7 @@ from sparsehazard.kernels.arrays import Floats, Indices
 from speed.datasets import N_FOLDS, Dataset
 
 R_PACKAGES = ("glmnet", "grpreg", "SGL", "BhGLM", "survival")
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Peers:
             folder, stalled = Path(name), 0.0
             _write(folder, task, slacks, budget)
             try:
-                command, env = [*self._command(peer), name], os.environ | _ONE_THREAD
+                command, env = [*self._command(peer), name], os.environ | ONE_THREAD
                 subprocess.run(command, env=env, timeout=budget + task.patience, check=True, capture_output=True)
             except subprocess.TimeoutExpired:
                 stalled = sum(time.time() - mark.stat().st_mtime for mark in folder.glob("started"))

@@ -18,7 +18,7 @@ from speed.timing import Row, repeated, seconds
 SHAPES = {"p": [(500, 500), (500, 5000), (500, 50_000)], "n": [(500, 200), (5000, 200), (50_000, 200)]}
 
 
-def _peak_bytes(job: Callable[[], object]) -> int:
+def peak_bytes(job: Callable[[], object]) -> int:
     tracemalloc.start()
     try:
         job()
@@ -50,7 +50,7 @@ def growth() -> Iterator[Row]:
     for axis, shapes in SHAPES.items():
         for n, p in shapes:
             for name, fit, matrix in _cases(n, p):
-                sizes = {"extra_bytes": _peak_bytes(fit), "matrix_bytes": matrix, "seconds": repeated(fit)}
+                sizes = {"extra_bytes": peak_bytes(fit), "matrix_bytes": matrix, "seconds": repeated(fit)}
                 yield {"method": name, "axis": axis, "size": {"n": n, "p": p}[axis]} | sizes
 
 
