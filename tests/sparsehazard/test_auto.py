@@ -178,6 +178,6 @@ def test_the_sampler_matches_a_sum_over_every_model():
     prior = chain.Prior(base_odds, sizes, np.log(weight), levels, group_weight, np.array([0, 2]), np.array([1, 2]))
     tally, rng = chain.Tally(*map(np.zeros, (3, 3, (2, 2), 1, (4, 3)))), np.random.default_rng(0)
     uniform, normal = rng.random((100_000, 4 + chain.SPARE)), rng.normal(size=(100_000, 3))
-    chain.sample(gram, score, prior, np.zeros(3), tally, uniform, normal)
+    chain.sample(gram, score, prior, np.zeros(3), tally, chain.Work.of(prior, 3), uniform, normal)
     np.testing.assert_allclose(tally.probability, probability / total, atol=0.01)
     np.testing.assert_allclose(tally.mean, mean / total, atol=0.005)

@@ -8,7 +8,10 @@ from scipy.optimize import minimize_scalar
 
 import sparsehazard as sh
 from cox_cases import simulated, slow_likelihood
+from sparsehazard.estimators.ridge import posterior
 from sparsehazard.estimators.ridge.evidence import RISK_SPREAD, RISK_VARIANCE
+from sparsehazard.inputs.target import check_target
+from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.likelihood.robust import with_effective_weights
 
 both_shapes = pytest.mark.parametrize("p", [15, 150])
@@ -108,3 +111,36 @@ def test_sampling_weights_count_as_their_effective_size(model):
     risk = model.fit(X, y, effective).predict(X)
     np.testing.assert_allclose(model.fit(X, sampled).predict(X), risk, atol=1e-6)
     assert np.abs(model.fit(X, y, weight).predict(X) - risk).max() > 0.05
+
+
+def posterior_of(form, variance, copies=False):
+    X, y = simulated(3, n=120, p=70, tied=True)
+    X = np.tile(X[:, :35], 2) if copies else X
+    likelihood = CoxLikelihood(check_target(y))
+    found = form(likelihood, (X - X.mean(axis=0))[likelihood.order].T.copy(), np.array([0, 3, 30, 70]))
+    for _ in range(3):  # so that the curvature is the mode's
+        found.solve(np.array(variance), likelihood.offset, tol=1e-10)
+        found._factor(fresh=True)
+    return found
+
+
+@pytest.mark.parametrize(("large", "tolerance"), [(500, 1e-8), (10, 1e-4)], ids=["double", "single"])
+def test_both_forms_of_the_posterior_give_the_same_curvature(large, tolerance, monkeypatch):
+    monkeypatch.setattr(posterior, "_LARGE", large)
+    monkeypatch.setattr(posterior, "_CHUNK", 1000)
+    wide, tall = (posterior_of(form, [2, 0.02, 0.1]) for form in (posterior.WidePosterior, posterior.TallPosterior))
+    assert (tall._gram_error > 0) == (large == 10)
+    vectors, weights = np.random.default_rng(0).normal(size=(4, 120)), np.arange(8.0).reshape(2, 4)
+
+    def summaries(one):
+        products, pulls_of = one.unexplained(vectors)
+        return one.coef(), one.risk_information(), one.degrees_of_freedom(), products, pulls_of(weights)
+
+    for ours, expected in zip(summaries(tall), summaries(wide), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=tolerance * np.abs(expected).max(), rtol=0)
+
+
+def test_copies_under_a_flat_prior_are_not_left_to_single_precision(monkeypatch):
+    monkeypatch.setattr(posterior, "_LARGE", 10)
+    found = posterior_of(posterior.TallPosterior, [1e4, 1e4, 1e4], copies=True)
+    np.testing.assert_allclose(found.coef()[:35], found.coef()[35:], atol=1e-5)

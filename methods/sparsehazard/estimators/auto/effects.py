@@ -22,6 +22,7 @@ _TALL = 5000  # with more rows than this a candidate costs much, and true effect
 _STALE = 2.0  # a change in the logarithm of a variance after which the columns' information is measured again
 _LEAST_GROWTH = 0.1  # where no carrier has an event, pl has no peak
 _N_RATES, _N_SIZES, _N_DRAWS = 24, 12, 16
+_TERMS = 8
 
 
 class LargeEffects:
@@ -39,8 +40,8 @@ class LargeEffects:
         self._groups = groups[(sizes > 1) & (sizes <= self._count / 2)]  # any other says no more than the rate does
         self.coef, self.probability, self._state, self._added = np.zeros((4, eligible.size))
         self.risk = np.zeros(posterior.eta.size)
-        self.residuals: Floats | None = None
-        """Draws of what the effects' uncertainty adds to the background's gradient."""
+        self.pulls: Floats | None = None
+        """Draws of what the effects' uncertainty adds to the gradient of the background's coefficients."""
         self._measure()
         self._rng = np.random.default_rng(0)
 
@@ -63,15 +64,16 @@ class LargeEffects:
         prior = self._prior(chosen, others, sizes, factors)
 
         scores, state = self.read(chosen), self._state[chosen]
-        left = self.posterior.unexplained(scores)
-        gram = left @ scores.T
-        gram, slope = self._allow_for_skew(scores, self.coef[chosen], gram, scores @ gradient)
-        dropped = left @ (self.risk - self.coef[chosen] @ scores)  # the effects of those that are no longer candidates
+        of_dropped = self.risk - self.coef[chosen] @ scores  # the effects of those that are no longer candidates
+        products, pulls_of = self.posterior.unexplained(np.vstack([scores, of_dropped]))
+        gram, slope = self._allow_for_skew(scores, self.coef[chosen], products[:-1, :-1], scores @ gradient)
+        dropped = products[:-1, -1]
         tally = self._sample(gram, slope + gram @ self.coef[chosen] + dropped, prior, state, sweeps)
 
         self._state[others], self._state[chosen] = 0.0, state
         self.coef[others], self.coef[chosen] = 0.0, tally.mean + damping * (self.coef[chosen] - tally.mean)
-        self.risk, self.residuals = self.coef[chosen] @ scores, (tally.draws - tally.mean) @ left
+        self.risk = self.coef[chosen] @ scores
+        self.pulls = pulls_of(np.column_stack([tally.draws - tally.mean, np.zeros(_N_DRAWS)]))
         self._added = tally.level @ self._groups
         odds = (tally.visits.sum(axis=1) @ self._base_odds + self._added[others]) * (tally.visits.sum(axis=0) @ factors)
         self.probability[others], self.probability[chosen] = odds / (1 + odds), np.minimum(tally.probability, 1)
@@ -119,8 +121,8 @@ class LargeEffects:
     def _prior(self, chosen: Indices, others: Indices, sizes: Floats, factors: Floats) -> Prior:
         """The `others` are not sampled, but their Bayes `factors` still bear on the rate, the size and the groups."""
         # Correlated columns would count one piece of evidence many times, so none may count in favour of effects.
-        factors = np.minimum(factors, 1).astype(np.float32)
-        log_weight = np.array([np.log1p(factors * np.float32(odds)).sum(axis=1) for odds in self._base_odds])
+        factors = np.minimum(factors, 1)
+        log_weight = _sum_of_logs(factors, self._base_odds)
         log_weight = log_weight + (self._log_prior - self._count * np.log1p(self._base_odds))[:, None]
 
         evidence = -np.outer(self.eligible, np.log1p(LEVELS))
@@ -139,3 +141,18 @@ class LargeEffects:
         uniform, normal = self._rng.random((sweeps, m + n_groups + SPARE)), self._rng.standard_normal((sweeps, m))
         sample(gram, score, prior, state, tally, Work.of(prior, m), uniform, normal)
         return tally
+
+
+def _sum_of_logs(factors: Floats, odds: Floats) -> Floats:
+    """Odds by rows of `factors`: the sum of log(1 + odds * factor) along the row.
+
+    A logarithm costs many products, so it is taken of the product of several terms, none above 3.
+    """
+    count = -(-factors.shape[1] // _TERMS)
+    terms = np.pad(factors, [(0, 0), (0, count * _TERMS - factors.shape[1])]).reshape(len(factors), _TERMS, count)
+    sums = np.empty((odds.size, len(factors)))
+    for row, of_row in enumerate(terms):
+        scaled = np.multiply.outer(odds, of_row)
+        scaled += 1
+        sums[:, row] = np.log(scaled.prod(axis=1)).sum(axis=1)
+    return sums

@@ -176,7 +176,7 @@ def _learn(posterior: Posterior, scores: Scores, groups: sparse.csr_array) -> tu
             posterior.solve(variance, offset + effects.risk, tol=1e-3)
         for _ in range(_MOST_VARIANCE_STEPS):
             last = posterior.variance
-            posterior.solve(prior.improve(posterior, effects.residuals), offset + effects.risk, tol=1e-3)
+            posterior.solve(prior.improve(posterior, effects.pulls), offset + effects.risk, tol=1e-3)
             if count == 1 or np.abs(np.log(posterior.variance / last)).max() < 0.7:
                 break
         moved = np.std(posterior.eta - before) / max(1.0, float(np.std(before - offset)))

@@ -27,6 +27,7 @@ class Scores:
         self.Z = np.empty(data.X.shape[::-1])
         self.mean, self.sd, self.slope, self.value_mean = np.empty((4, column.size))
         self._fill(np.arange(column.size))
+        self._last_normal: dict[int, Floats] = {}
         covariates = slice(data.unpenalized.size)
         self.scale = np.ones(column.size)
         self.scale[covariates] = inverse(covariate_unit(self.Z[covariates], self.sd[covariates]))
@@ -45,11 +46,15 @@ class Scores:
             self.slope[at] = share @ (values * scores) / np.where(variance > 0, variance, 1)
 
     def normal(self, rows: Indices) -> Floats:
-        """These rows as centred normal scores."""
-        result = np.empty((rows.size, self.Z.shape[1]))
-        for part, values in column_parts(self.X, self.column[rows]):
-            knots = self.transform.knots_[:, self.column[rows[part]]]
-            result[part] = centred_rows(broken_line(values, knots, np.ones(knots.shape[1])), self.likelihood)[0]
+        """These rows as centred normal scores. Most were asked for in the last call too, and are kept from it."""
+        known = self._last_normal
+        new = np.setdiff1d(rows, list(known))
+        for part, values in column_parts(self.X, self.column[new]):
+            knots = self.transform.knots_[:, self.column[new[part]]]
+            scores = centred_rows(broken_line(values, knots, np.ones(knots.shape[1])), self.likelihood)[0]
+            known |= zip(new[part].tolist(), scores, strict=True)
+        result = np.array([known[row] for row in rows.tolist()])
+        self._last_normal = dict(zip(rows.tolist(), result, strict=True))
         return result
 
     def blend(self, on_ranks: Floats, on_normal: Floats) -> Floats:

@@ -11,6 +11,7 @@ from sparsehazard.kernels.arrays import Floats, Indices
 MOST_FEATURES = 100
 LEAST_RIDGE = 100.0
 _PROBED = 200
+_BATCH = 24  # one pass over Z serves the row that enters and so many that may follow it
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,21 @@ def project(Z: Floats, weight: Floats, coef: Floats, n_covariates: int) -> Proje
     left += ridge
     covariance = Z @ (weight * (coef @ Z)) + ridge * coef
     factor, whitened, rows = np.zeros((most, p)), np.zeros(most), list[int]()
+    products: dict[int, Floats] = {}  # rows of Z W Z'
     for step in range(most):
         if step >= n_covariates and not available.any():
             break
-        row = step if step < n_covariates else int(np.where(available, covariance**2 / left, -1).argmax())
+        gain = np.where(available, covariance**2 / left, -1)
+        row = step if step < n_covariates else int(gain.argmax())
+        if Z.shape[1] <= p:  # among many features, the next to enter cannot be foreseen
+            products = {row: Z @ (weight * Z[row])}
+        elif row not in products:
+            gain[step:n_covariates] = np.inf
+            gain[[*products]] = -np.inf
+            batch = np.union1d(row, np.argsort(-gain)[:_BATCH])
+            products |= zip(batch.tolist(), (Z[batch] * weight) @ Z.T, strict=True)
         pivot = np.sqrt(left[row])
-        factor[step] = (Z @ (weight * Z[row]) - factor[:step, row] @ factor[:step]) / pivot
+        factor[step] = (products[row] - factor[:step, row] @ factor[:step]) / pivot
         whitened[step] = covariance[row] / pivot
         covariance -= whitened[step] * factor[step]
         left -= factor[step] ** 2

@@ -20,21 +20,19 @@ class VariancePrior:
     mean: Floats
     covariance: Floats
 
-    def improve(self, posterior: Posterior, residuals: Floats | None = None) -> Floats:
+    def improve(self, posterior: Posterior, pulls: Floats | None = None) -> Floats:
         """The variances after one Newton step up the evidence times this prior, with H held as it is.
 
-        If the posterior's offset is uncertain, `residuals` holds draws of what that adds to its gradient.
+        If the posterior's offset is uncertain, `pulls` holds draws of what that adds to its coefficients' gradient.
         """
-        variance, coef, Z = posterior.variance, posterior.coef(), posterior.Z
-        squares = coef**2
-        if residuals is not None:
-            squares += np.repeat(variance, posterior.sizes) ** 2 * np.mean((Z @ residuals.T) ** 2, axis=1)
+        variance, squares = posterior.variance, posterior.coef() ** 2
+        if pulls is not None:
+            squares += np.repeat(variance, posterior.sizes) ** 2 * np.mean(pulls**2, axis=0)
         penalty = np.array([squares[block].sum() for block in posterior.blocks]) / variance
         slope = (penalty - posterior.degrees_of_freedom()) / 2
 
         # The average information of Gilmour, Thompson and Cullis, and what the logarithm adds to it.
-        risks = np.array([coef[block] @ Z[block] for block in posterior.blocks])
-        curvature = posterior.unexplained(risks) @ risks.T / 2 + np.diag(np.maximum(-slope, 0))
+        curvature = posterior.risk_information() / 2 + np.diag(np.maximum(-slope, 0))
         system = np.eye(variance.size) + self.covariance @ curvature
         step = np.linalg.solve(system, self.covariance @ slope + self.mean - np.log(variance))
         return variance * np.exp(step / max(1, np.abs(step).max() / _LONGEST_STEP))

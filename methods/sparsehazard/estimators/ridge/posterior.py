@@ -4,6 +4,7 @@ Z holds centred columns as its rows, with the patients in the likelihood's order
 one prior variance. K = Z' diag(variance) Z is then the prior covariance of the risks, and H is their information.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,8 @@ from sparsehazard.likelihood.cox import CoxLikelihood
 _MOST_STEPS = 200
 _STEPS_A_CURVATURE = 8  # a step costs far less than new curvature, so the old one serves for this many
 _CHUNK = 2**21  # numbers in a temporary array
+_LARGE = 500  # columns; with fewer, the Gram matrix's products are not most of the work
+_SINGLE_ERROR = 1e-6  # of an entry of the Gram matrix, as a share of the largest
 
 
 class Posterior:
@@ -80,12 +83,19 @@ class Posterior:
     def coef(self) -> Floats:
         raise NotImplementedError
 
-    def unexplained(self, vectors: Floats) -> Floats:
-        """Each row times (H^-1 + K)^-1: the information about it that is left once Z is integrated out."""
+    def unexplained(self, vectors: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """V L V' for the rows V, where L = (H^-1 + K)^-1 is the information that is left once Z is integrated out.
+
+        With it comes the function from weights W on those rows to W V L Z'.
+        """
+        raise NotImplementedError
+
+    def risk_information(self) -> Floats:
+        """r' L s for the risks r and s of each two blocks."""
         raise NotImplementedError
 
     def column_information(self) -> Floats:
-        """z' (H^-1 + K)^-1 z for each row z of Z."""
+        """z' L z for each row z of Z."""
         raise NotImplementedError
 
     def degrees_of_freedom(self) -> Floats:
@@ -133,8 +143,13 @@ class WidePosterior(Posterior):
     def coef(self) -> Floats:
         return np.repeat(self.variance, self.sizes) * (self.Z @ self._point)
 
-    def unexplained(self, vectors: Floats) -> Floats:
-        return vectors @ self._left_over()
+    def unexplained(self, vectors: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        left = vectors @ self._left_over()
+        return left @ vectors.T, lambda weights: (weights @ left) @ self.Z.T
+
+    def risk_information(self) -> Floats:
+        risks = self.variance[:, None] * (self._kernels @ self._point)
+        return self.unexplained(risks)[0]
 
     def column_information(self) -> Floats:
         left = self._left_over().astype(np.float32)  # these only rank columns
@@ -152,20 +167,34 @@ class TallPosterior(Posterior):
         super().__init__(likelihood, Z, bounds, fold)
         self._point = np.zeros(len(Z))
         self._gram = np.zeros((len(Z), len(Z)))
-        self._renew_gram()
+        self._gram_error = np.inf
 
-    def _renew_gram(self) -> None:
-        """The lower triangle of Z H Z'."""
+    def _renew_gram(self, allowed_error: float) -> None:
+        """The lower triangle of Z H Z'. A large one is in single precision if it may be, but for the first block."""
         self._curved_at = self.eta
-        height = max(32, _CHUNK // self.eta.size)
-        for start in range(0, len(self.Z), height):
-            stop = start + height
-            self._gram[start:stop, :stop] = self._information(self.Z[start:stop]) @ self.Z[:stop].T
+        Z, (p, n), first = self.Z, self.Z.shape, self.sizes[0]
+        self._gram_error = 0.0
+        if p >= _LARGE:
+            expected = self.likelihood.sets.event_weight[self.fold] - self._derivatives(self.eta)[1]
+            largest = np.einsum("ij,ij,j->i", Z[first:], Z[first:], expected).max(initial=0)
+            error = _SINGLE_ERROR * largest * np.sqrt(p)
+            self._gram_error = error if error < allowed_error and 1e-20 < largest < 1e20 else 0.0
+        real = np.float32 if self._gram_error else np.float64
+        height = max(32, _CHUNK // n, p // 8)
+        width = height if self._gram_error else p  # only a part of Z is ever copied
+        for start in range(first, p, height):
+            stop = min(start + height, p)
+            products = self._information(Z[start:stop]).astype(real, copy=False)
+            for left in range(first, stop, width):
+                columns = slice(left, min(left + width, stop))
+                self._gram[start:stop, columns] = products @ Z[columns].astype(real, copy=False).T
+        self._gram[:, :first] = Z @ self._information(Z[:first]).T
 
     def _factor(self, *, fresh: bool) -> None:
-        if fresh or np.std(self.eta - self._curved_at) > 0.15:
-            self._renew_gram()
         self._precision = 1 / np.repeat(self.variance, self.sizes)
+        allowed_error = self._precision[self.sizes[0] :].min(initial=1e300) / 100
+        if fresh or self._gram_error > allowed_error or np.std(self.eta - self._curved_at) > 0.15:
+            self._renew_gram(allowed_error)
         system = self._gram.copy()
         # Rounding must not make the system indefinite where columns are collinear and the prior is flat.
         system[np.diag_indices_from(system)] += self._precision + 1e-12 * np.abs(np.diag(system))
@@ -186,9 +215,21 @@ class TallPosterior(Posterior):
     def coef(self) -> Floats:
         return self._point.copy()
 
-    def unexplained(self, vectors: Floats) -> Floats:
-        residual = self._solved(self.Z @ self._information(vectors).T).T @ self.Z
-        return self._information(np.subtract(vectors, residual, out=residual))
+    def unexplained(self, vectors: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """With G = Z H Z' and P the prior precision, Z L is P (G + P)^-1 Z H. So one pass over Z is enough."""
+        products = self._information(vectors)
+        with_columns = products @ self.Z.T
+        regression = self._solved(with_columns.T)
+        pulls = regression.T * self._precision
+        return products @ vectors.T - with_columns @ regression, lambda weights: weights @ pulls
+
+    def risk_information(self) -> Floats:
+        """Likewise Z L Z' is G (G + P)^-1 P, which needs no pass over Z."""
+        coefs = np.zeros((self._point.size, len(self.blocks)))
+        for at, block in enumerate(self.blocks):
+            coefs[block, at] = self._point[block]
+        pulls = linalg.blas.dsymm(1.0, self._gram.T, coefs)
+        return pulls.T @ self._solved(self._precision[:, None] * coefs)
 
     def _learned(self) -> Floats:
         """The share of each coefficient's prior variance that the data remove."""
