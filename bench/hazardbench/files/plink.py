@@ -9,6 +9,8 @@ from hazardbench.errors import UserError
 from hazardbench.files.matrix import Matrix
 from hazardbench.files.opening import GIB, reading
 
+_UNUSED = ("cm_position", "allele_2")
+
 
 def read_bed(path: Path) -> Matrix:
     """Counts of each variant's first allele, one byte each.
@@ -21,15 +23,13 @@ def read_bed(path: Path) -> Matrix:
     except ImportError as error:
         raise UserError('PLINK bed files need an extra: pip install "hazardbench[genotypes]".') from error
 
-    with reading(path, GIB), open_bed(path, num_threads=1) as bed:
-        fields = bed.sid, bed.chromosome, bed.bp_position, bed.allele_1
-        variants = zip(*(field.tolist() for field in fields), strict=True)
-        names = pd.Index(
-            f"{f'{chromosome}:{position}' if name == '.' else name}_{allele}"
-            for name, chromosome, position, allele in variants
-        )
-        repeated = names.duplicated()
-        X = bed.read(np.s_[:, ~repeated], dtype="int8", order="C")  # Rows are what is taken from it.
-        notes = (f"Set aside {repeated.sum():,} variants that repeat a name.",) if repeated.any() else ()
+    with reading(path, GIB), open_bed(path, properties=dict.fromkeys(_UNUSED), num_threads=1) as bed:
+        variants = zip(bed.sid, bed.chromosome, bed.bp_position, bed.allele_1, strict=True)
+        first_place: dict[str, int] = {}
+        for place, (name, chromosome, position, allele) in enumerate(variants):
+            first_place.setdefault(f"{f'{chromosome}:{position}' if name == '.' else name}_{allele}", place)
+        X = bed.read(np.s_[:, list(first_place.values())], dtype="int8", order="C")  # Folds take rows from it.
+        repeated = bed.sid_count - len(first_place)
+        notes = (f"Set aside {repeated:,} variants that repeat a name.",) if repeated else ()
         about = pd.DataFrame({"FID": bed.fid, "IID": bed.iid})
-        return Matrix(X, tuple(bed.iid.tolist()), tuple(names[~repeated].tolist()), notes=notes, about=about)
+        return Matrix(X, tuple(bed.iid.tolist()), tuple(first_place), notes=notes, about=about)
