@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sparsehazard import Target
 from sparsehazard.likelihood.cox import CoxLikelihood
-from sparsehazard.preprocessing import MISSING_GENOTYPE, CoxScreen
+from sparsehazard.preprocessing import MISSING_GENOTYPE, CoxScreen, filters
 from sparsehazard.screening import TESTS, choice, screen
 from sparsehazard.screening.bounds import limits, score_tests
 
@@ -92,6 +92,7 @@ def test_genotypes_with_missing_calls_need_few_whole_fits(form, monkeypatch):
     X = {"int8": np.nan_to_num(X, nan=MISSING_GENOTYPE).astype(np.int8), "sparse": sparse.csc_array(X)}.get(form, X)
     step, masks, counts = CoxScreen(0.01), folds(400), []
     expected = by_whole_fits(step, X, target, masks, Z)
+    monkeypatch.setattr(filters, "_AT_ONCE", 1000)
     monkeypatch.setattr(choice, "screen", lambda *given: counts.append(given[-1]) or screen(*given))
     np.testing.assert_array_equal(step.fit_masks(X, target, masks, covariates=Z), expected)
     assert 0 < sum(counts) < 0.05 * expected.size

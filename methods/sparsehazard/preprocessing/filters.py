@@ -30,6 +30,8 @@ from sparsehazard.preprocessing.step import (
 from sparsehazard.screening import TESTS, screen
 from sparsehazard.screening.choice import bounded_statistics
 
+_AT_ONCE = 2**17  # columns whose score tests are held in memory
+
 
 class ColumnFilter(SelectorMixin, Step):
     """After a fit, `support_` marks the columns kept. `transform` keeps the matrix's type, int8 included."""
@@ -192,14 +194,16 @@ class CoxScreen(ColumnFilter):
         targets = [check_training_target(n, replace(whole, weight=whole.weight * rows)) for rows in masks]
         likelihoods = [CoxLikelihood(with_effective_weights(target), self.ties) for target in targets]
         missing = float(MISSING_GENOTYPE) if X.dtype == np.int8 else np.nan
-        found = bounded_statistics(likelihoods, Z, X, self.test, missing)
+        bounded = partial(bounded_statistics, covariates=Z, test=self.test, missing=missing)
         passed = np.zeros((len(masks), p), dtype=bool)
-        for kept, statistics in zip(passed, found, strict=True):
-            if self.top is None:
-                kept[:] = statistics.above(chdtri(1, self.p_value))
-            if not kept.any():
+        if self.top is None:
+            for start in range(0, p, _AT_ONCE):
+                part = slice(start, start + _AT_ONCE)
+                passed[:, part] = [one.above(chdtri(1, self.p_value)) for one in bounded(likelihoods, X=X[:, part])]
+        if empty := np.flatnonzero(~passed.any(axis=1)).tolist():
+            for at, statistics in zip(empty, bounded([likelihoods[at] for at in empty], X=X), strict=True):
                 best = statistics.best(self.top or 1)
-                kept[best if best.size else 0] = True
+                passed[at, best if best.size else 0] = True
         passed[:, always] = True
         self.support_ = passed.max(axis=0)
         return passed
