@@ -20,7 +20,7 @@ class Statistics:
         self,
         likelihood: CoxLikelihood,
         covariates: Floats,
-        read: Callable[[Indices], Reals],
+        read: Callable[[Indices], Floats],
         test: str,
         score: Reals,
         drift: Reals,
@@ -56,7 +56,7 @@ def bounded_statistics(
 ) -> Iterator[Statistics]:
     """For each of some likelihoods that differ only in their weights. NaN and `missing` count as a column's mean."""
 
-    def read(columns: Indices) -> Reals:
+    def read(columns: Indices) -> Floats:
         return standardised(X[:, columns], np.arange(X.shape[0]), missing, np.float64)
 
     for likelihood, score, drift in zip(likelihoods, *score_tests(likelihoods, covariates, X, missing), strict=True):

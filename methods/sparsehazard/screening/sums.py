@@ -40,7 +40,7 @@ def _standardise(X: NDArray[Any], order: Indices, missing: float, mean: Floats, 
             out[i, j] = _centred(np.float64(row[j]), mean[j], missing) * scale[j]
 
 
-def standardised(given: Matrix, order: Indices, missing: float, real: DTypeLike) -> Reals:
+def standardised(given: Matrix, order: Indices, missing: float, real: DTypeLike) -> NDArray[Any]:
     """The rows `order` of some columns, centred and scaled to reach 1 or -1. NaN and `missing` become 0."""
     given = given.toarray() if sparse.issparse(given) else given
     given = np.require(given, np.int8 if given.dtype == np.int8 else np.float64, ["C", "W"])

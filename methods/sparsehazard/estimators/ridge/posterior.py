@@ -6,6 +6,7 @@ one prior variance. K = Z' diag(variance) Z is then the prior covariance of the 
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -179,7 +180,7 @@ class TallPosterior(Posterior):
             largest = np.einsum("ij,ij,j->i", Z[first:], Z[first:], expected).max(initial=0)
             error = _SINGLE_ERROR * largest * np.sqrt(p)
             self._gram_error = error if error < allowed_error and 1e-20 < largest < 1e20 else 0.0
-        real = np.float32 if self._gram_error else np.float64
+        real: Any = np.float32 if self._gram_error else np.float64
         height = max(32, _CHUNK // n, p // 8)
         width = height if self._gram_error else p  # only a part of Z is ever copied
         for start in range(first, p, height):
