@@ -13,7 +13,7 @@ import typer
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from speed import commands, early_stop, floor, interfaces, jobs, machine, scaling, waiting
+from speed import commands, dense, early_stop, floor, interfaces, jobs, machine, scaling, waiting
 from speed.page import write_page
 from speed.peers import R_PACKAGES, Peers
 from speed.timing import Row
@@ -29,6 +29,8 @@ def sections(peers: Peers, data: Path | None, release: str | None) -> dict[str, 
         "screening": partial(jobs.screening, peers),
         "wide": partial(jobs.wide, peers),
         "cohorts": partial(jobs.cohorts, peers, data),
+        "ridge": partial(dense.cohorts, peers, data),
+        "ridge-large": dense.large,
         "everyday": partial(commands.everyday, release, data),
         "large": partial(commands.large, release, data),
         "interfaces": interfaces.measure,
