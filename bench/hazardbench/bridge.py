@@ -15,6 +15,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, cached_property
 from inspect import Parameter, Signature
 from pathlib import Path
@@ -24,10 +25,12 @@ import numpy as np
 
 from hazardbench import plugins
 from hazardbench.errors import UserError
+from hazardbench.keys import flatten
 
 PROGRAMS = Path(__file__).with_name("programs")
 _OFFERED = ("X", "time", "event", "X_test", "folds", "random_state", "groups", "blocks", "unpenalized")
 _IF_NAMED = ("strata", "entry", "weight", "offset", "eligible", "n_candidates", "support")
+_echoes = ContextVar("echoes", default=False)
 _NOT_CONVERGED = re.compile(r"converge|out of iterations|may be infinite", re.IGNORECASE)
 
 
@@ -76,7 +79,7 @@ class Program(plugins.Scope):
             (source := folder / f"source{self.file.suffix}").write_bytes(self._text)
             if values is not None:
                 _write(folder / "in", values)
-                _write(folder / "params", params)
+                _write(folder / "params", dict(flatten(params)))  # TOML reads the name z.cut as a table.
             command = [*self._interpreter(), source, self.function, folder]
             status, said = _call(command, self.file.parent)
             # On a full disk R only warns, and cuts its answer short. This write raises the true cause.
@@ -124,8 +127,20 @@ def code_digest(reference: str, folder: Path) -> str:
     )
 
 
+@contextmanager
+def echoing() -> Iterator[None]:
+    """Let programs print to the terminal. R then also shows the calls that led to an error."""
+    earlier = _echoes.set(True)
+    try:
+        yield
+    finally:
+        _echoes.reset(earlier)
+
+
 def _call(command: list[str | Path], folder: Path) -> tuple[int, str]:
     """A program's exit status and its last words on standard error. The rest takes neither memory nor disk."""
+    if _echoes.get():
+        return subprocess.run(command, cwd=folder, check=False).returncode, "see above"
     process: Any = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     tail = b""
 

@@ -1,5 +1,6 @@
 """The bases of the tables in a study file and in model.json."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Union
 
@@ -27,3 +28,12 @@ def any_kind_of(base: type[Spec]) -> Any:
         kinds += kind.__subclasses__()
     kinds = [kind for kind in kinds if "kind" in kind.model_fields]
     return Annotated[Union[*kinds], Field(discriminator="kind")]
+
+
+def flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads an unquoted `times.shape` as a table in a table."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from hazardbench.errors import UserError
 from hazardbench.learners.estimators import parts_of_estimator
@@ -149,9 +150,15 @@ def _with_curves(fit: Fit, parts: Mapping[str, Any], task: Task) -> Fit:
 def _array(parts: Mapping[str, Any], name: str, each: str, *shape: int) -> Floats | None:
     if name not in parts:
         return None
-    values = np.array(parts[name], dtype=float)
+    if isinstance(part := parts[name], pd.Series) and each == "column" and _is_shuffled(part.index):
+        raise UserError(f"{name} must be in the order of X's columns, but its index starts {list(part.index[:3])}")
+    values = np.array(part, dtype=float)
     if values.shape != shape:
         raise UserError(f"{name} has shape {values.shape}, but needs one value for each {each}: {shape}")
     if not np.isfinite(values).all():
         raise UserError(f"{name} holds missing or infinite values")
     return values
+
+
+def _is_shuffled(index: pd.Index) -> bool:
+    return set(index) == set(range(len(index))) and not index.is_monotonic_increasing

@@ -9,6 +9,7 @@ import numpy as np
 from hazardbench.metrics.registry import METRICS, SHARE, Measure, Metric, metric
 from hazardbench.records import Fit, Floats, Masks, Replicate
 
+_COUNT = (0.0, np.inf)
 _FAMILY = "Selection and estimation"
 
 
@@ -68,19 +69,19 @@ _POOLED = "All replicates' false selections over all selections."
 METRICS["fdr_pooled"] = Metric(None, "lower", "Pooled FDR", _POOLED, _FAMILY, SHARE, ratio_of=("n_false", "n_selected"))
 
 
-@metric(None, "Selected", family=_FAMILY, headline=5)
+@metric(None, "Selected", family=_FAMILY, bounds=_COUNT, headline=5)
 def n_selected(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
     """Number of variables selected."""
     return mean_of_present(fit.selected.sum() for fit in fits if fit.selected is not None)
 
 
-@of_selection("higher", "True selections", default=False)
+@of_selection("higher", "True selections", bounds=_COUNT, default=False)
 def n_true(chosen: Masks, real: Masks) -> float:
     """Number selected that have an effect."""
     return (chosen & real).sum()
 
 
-@of_selection("lower", "False selections")
+@of_selection("lower", "False selections", bounds=_COUNT)
 def n_false(chosen: Masks, real: Masks) -> float:
     """Number selected without an effect."""
     return (chosen & ~real).sum()

@@ -25,6 +25,15 @@ local({
     suppressMessages(trace(name, bquote(if (!missing(file)) .(note)(file)), print = FALSE, where = baseenv()))
   }
 
+  # X has no column names, so names such as x1, x2, ... count its columns.
+  check_order <- function(name, part) {
+    labels <- if (is.null(dim(part))) names(part) else rownames(part)
+    numbers <- suppressWarnings(as.integer(sub(".*\\D", "", labels)))
+    if (length(numbers) && setequal(numbers, seq_along(numbers)) && is.unsorted(numbers)) {
+      stop(name, " must be in the order of X's columns, but its names start ", toString(head(labels, 3)))
+    }
+  }
+
   fit <- function(method) {
     offered <- read_folder("in")
     if ("X" %in% names(offered)) offered$X <- matrix(offered[["X"]], nrow = length(offered$time), byrow = TRUE)
@@ -45,6 +54,9 @@ local({
     for (number in seq_along(rows)) {
       dir.create(file.path(folder, "out", number), recursive = TRUE)
       parts <- Filter(Negate(is.null), rows[[number]])
+      for (name in intersect(names(parts), c("coef", "selected", "inclusion", "importance", "interval"))) {
+        check_order(name, parts[[name]])
+      }
       if (!is.null(parts[["interval"]])) parts$interval <- t(as.matrix(parts$interval))
       if (!is.null(parts[["sets"]])) parts$sets <- as.double(unlist(lapply(as.list(parts$sets), function(set) c(set, NaN))))
       parts$extras <- c(seconds = used[["user.self"]] + used[["sys.self"]], unlist(lapply(parts$extras, unname)))
@@ -62,6 +74,10 @@ local({
   }, warning = function(warning) {
     warned <<- union(warned, conditionMessage(warning))
     invokeRestart("muffleWarning")
+  }, error = function(error) {
+    calls <- vapply(sys.calls(), function(call) strtrim(deparse(call[[1]], nlines = 1), 60), "")
+    message("Calls: ", paste(head(calls[cumsum(calls == arguments[2]) > 0], -1), collapse = " -> "))
+    message("In: ", strtrim(deparse(conditionCall(error), nlines = 1), 100))
   }), error = function(error) say(conditionMessage(error), "error.txt"))
 
   # An upgrade replaces a package's DESCRIPTION, or puts one into a library that comes earlier.

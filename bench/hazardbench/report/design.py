@@ -89,12 +89,15 @@ def effects_table(findings: Findings, view: EffectsTable) -> Table:
 
 
 def methods_table(findings: Findings) -> Table:
+    has_cohort = any(isinstance(one, Validation) for one in findings.study.scenarios)
     lines = [
         {
             "Method": findings.label(method.name),
             "What it is": method.description or describe(method).summary or method.use,
             "Parameters": words(method.params),
-            "Scenarios": words(method.scenarios or "all"),
+            "Scenarios": words(
+                method.scenarios or ("simulations" if describe(method).needs_truth and has_cohort else "all")
+            ),
         }
         for method in findings.study.methods
     ]

@@ -76,6 +76,35 @@ class Findings:
         return table[table["metric"] == ""].groupby(ROW, observed=True).size().to_dict()  # type: ignore[return-value]
 
     @cached_property
+    def fit_statuses(self) -> pd.DataFrame:
+        """Each row's status in each replicate, under the name of its method."""
+        fits = self.results.table[[*ROW, "replicate", "status"]].drop_duplicates()
+        return fits.assign(method=fits["method"].astype(str).map(self.results.method_of))
+
+    @cached_property
+    def n_fits(self) -> int:
+        return len(self.fit_statuses.drop_duplicates([*ROW, "replicate"]))
+
+    @cached_property
+    def unfinished(self) -> str:
+        """A sentence, if fits are still to be made."""
+        replicates = {one.name: self.study.replicates_of(one) for one in self.study.scenarios}
+        asked = sum(replicates[scenario] for scenario, _ in self.results.contents.cells)
+        done = self.n_fits
+        return f"The run is not finished: these results are from {done:,} of its {asked:,} fits." * (done < asked)
+
+    def losses(self, view: View) -> str:
+        """A sentence, if some of the fits that a view would show have failed."""
+        shown = [(scenario, row) for scenario, rows in self.chosen(view).items() for row in rows]
+        asked = {key: self.study.replicates_of(self.scenarios[key[0]]) for key in shown if key in self.lost}
+        if not asked:
+            return ""
+        worst = max(asked, key=lambda key: self.lost[key] / asked[key])
+        where = "a scenario" if len(self.scenarios) > 1 else "all"
+        count = f"{self.lost[worst]} of {asked[worst]}"
+        return f"Failed fits are left out: up to {count} in {where}, by {self.label(worst[1])}."
+
+    @cached_property
     def claims(self) -> list[tuple[str, int, pd.DataFrame]]:
         """Each claim's verdict, the fits that its methods lost, and its comparisons."""
         judged = []
@@ -236,10 +265,19 @@ class Findings:
         called = (key for name in names for key, one in self.scenarios.items() if one.is_called(name))
         return list(dict.fromkeys(called) if names else self.scenarios)
 
+    def rows_called(self, names: Sequence[str]) -> list[str]:
+        """A name that is no row's stands for all the rows of its method, and of all that `vary` made of it."""
+        rows = []
+        for name in names:
+            of_method = [row for row in self.all_rows if self.method_of(row).is_called(name)]
+            rows += [name] if name in self.results.method_of else of_method
+        return list(dict.fromkeys(rows))
+
     def chosen(self, view: View) -> dict[str, list[str]]:
         """The rows that a view asks for in each of its scenarios, in its own order."""
+        called = self.rows_called(view.methods)
         chosen = {
-            scenario: [row for row in view.methods or self.rows[scenario] if row in self.rows[scenario]]
+            scenario: [row for row in called if row in self.rows[scenario]] if view.methods else self.rows[scenario]
             for scenario in self.scenarios_called(view.scenarios)
         }
         if not any(chosen.values()):
@@ -260,7 +298,9 @@ class Findings:
         """What the study's views and claims name and the results lack: a misprint, or a narrowed run."""
         known = {*self.results.method_of, *self.metrics, *self.scenarios}
         known |= {scenario.family for scenario in self.scenarios.values()}
-        return sorted({*self.study.report.names(), self.study.reference or ""} - known - {""})
+        report = self.study.report
+        known |= {name for view in (*report.table, *report.figure) for name in view.methods if self.rows_called([name])}
+        return sorted({*report.names(), self.study.reference or ""} - known - {""})
 
     def first_replicate(self, scenario: str) -> Replicate:
         return make_replicate(self.scenarios[scenario], self.study.seed, 1, self.study.folder)

@@ -129,9 +129,12 @@ _LATEX = {
 }
 _LATEX_OPENING = r"""% Compile this file alone, or \input it into a paper.
 \ifx\documentclass\usepackage\def\tableend{}\else
-\documentclass{article}\usepackage{booktabs,longtable,amsmath,amssymb}
+\documentclass{article}\usepackage{booktabs,longtable,graphicx,amsmath,amssymb}
 \usepackage[landscape,margin=1.5cm]{geometry}\pagestyle{empty}\begin{document}\def\tableend{\end{document}}\fi
 \ifdefined\toprule\else\def\toprule{\hline}\def\midrule{\hline}\def\bottomrule{\hline}\def\cmidrule(#1){\cline}\fi"""
+_LATEX_FITTED = r"""\ifdim\wd0>\linewidth\ifdefined\resizebox\setbox0\hbox{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
+\makebox[\linewidth]{\usebox0}"""
+"""Too wide a table is scaled down if the paper has loaded graphicx, and otherwise stands out into both margins."""
 
 
 def _latex_character(character: str) -> str:
@@ -172,8 +175,12 @@ def to_latex(table: Table, label: str = "") -> str:
     body = [line(row) for row in table.padded_rows]
     note = rf"\par\smallskip{{\centering\footnotesize {_latex(table.note)}\par}}"
     if sum(1 + max(map(len, row)) // _PROSE for row in table.rows) <= _FLOAT_LINES:
-        top = [rf"\begin{{table}}[htbp]\centering{size}{title}\smallskip", rf"\begin{{tabular}}{{{columns}}}", *head]
-        bottom = [r"\bottomrule\end{tabular}", note, r"\end{table}"]
+        top = [
+            rf"\begin{{table}}[htbp]\centering{size}{title}\smallskip",
+            rf"\setbox0\hbox{{\begin{{tabular}}{{{columns}}}",
+            *head,
+        ]
+        bottom = [r"\bottomrule\end{tabular}}%", _LATEX_FITTED, note, r"\end{table}"]
     else:
         top = [
             r"% This table needs \usepackage{longtable}, and two runs to line up its columns.",

@@ -130,7 +130,8 @@ def _in_many(findings: Findings, metric: str, gains: pd.DataFrame, leads: pd.Dat
     text += f" in {is_best[row].sum()} of {len(gains)} {which}" + (f" ({'; '.join(remarks)})" if remarks else "")
     text += f", with a clear lead in {clear[row]}." if clear[row] else ", but never with a clear lead."
     means = findings.sign(metric) * gains.dropna(subset=row).dropna(axis="columns").mean()
-    if len(means) == gains.shape[1]:  # Otherwise the methods met different scenarios.
+    is_one_kind = len(set(map(findings.is_repeated, gains.index))) == 1
+    if is_one_kind and len(means) == gains.shape[1]:  # Otherwise the methods met different scenarios.
         rest = " to ".join(dict.fromkeys(map(scale.text, means.drop(row).agg(["min", "max"]))))
         text += f" Its mean over all {gains[row].count()} is {scale.text(means[row])}, against {rest} for the rest."
     others = clear.drop(row)[lambda count: count > 0].sort_values(ascending=False, kind="stable")
@@ -172,15 +173,8 @@ def _strongest_factor(findings: Findings, values: pd.DataFrame, metric: str) -> 
 
 def cautions(findings: Findings) -> list[str]:
     """What is missing or failed, and how the study's claims and others' figures fared."""
-    results, study = findings.results, findings.study
-    replicates = {one.name: study.replicates_of(one) for one in study.scenarios}
-    asked = sum(replicates[scenario] for scenario, _ in results.contents.cells)
-    fits = results.table[[*ROW, "replicate", "status"]].drop_duplicates()
-    fits = fits.assign(method=fits["method"].astype(str).map(results.method_of))
-    done = len(fits.drop_duplicates([*ROW, "replicate"]))
-    sentences = []
-    if done < asked:
-        sentences.append(f"The run is not finished: these results are from {done:,} of its {asked:,} fits.")
+    fits, done = findings.fit_statuses, findings.n_fits
+    sentences = [findings.unfinished] if findings.unfinished else []
     if len(failed := fits[fits["status"] != "ok"].drop_duplicates([*ROW, "replicate"])):
         who = _some(findings, list(failed["method"].value_counts().index))
         sentences.append(f"Of {done:,} fits, {len(failed):,} failed or did not converge, by {who}.")

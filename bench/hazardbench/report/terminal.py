@@ -38,7 +38,7 @@ def terminal_text(findings: Findings, over_cohorts: Sequence[Section], page: Pat
         lines.append(f"Failures: {len(failures)}. The first: {failures[0].message}\n  {failures[0].command}")
     if strangers := findings.unknown_names():
         lines.append(f"The study's report names what this run does not have: {', '.join(strangers)}.")
-    return "\n".join([*lines, f"The report is {page}"]).translate(_PLAIN)
+    return "\n".join([*lines, *filter(None, [findings.unfinished]), f"The report is {page}"]).translate(_PLAIN)
 
 
 def _main_tables(findings: Findings, has_cohorts: bool) -> list[MetricsTable]:

@@ -1,6 +1,7 @@
 """Which tables and figures a study gets, and the function that makes each kind."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -9,7 +10,7 @@ from hazardbench.errors import UserError
 from hazardbench.report import design, fit_figures, grid_figures, metric_figures, path_figure, tables
 from hazardbench.report.factors import Settings, factors_of
 from hazardbench.report.findings import Findings, NothingToShow
-from hazardbench.report.page import Block
+from hazardbench.report.page import Block, Figure, Table
 from hazardbench.study import Simulation, Validation
 from hazardbench.study import report_spec as spec
 
@@ -47,10 +48,20 @@ def make(findings: Findings, views: Iterable[spec.TableSpec | spec.FigureSpec]) 
     for view in views:
         try:
             made = _MAKERS[view.kind](findings, view)
+            made = [_with_cautions(findings, view, one) for one in (made if isinstance(made, list) else [made])]
         except (NothingToShow, UserError) as reason:
-            made = f"{view.name} is left out: {str(reason).removesuffix('.')}."
-        blocks += made if isinstance(made, list) else [made]  # type: ignore[list-item]
+            made = [f"{view.name} is left out: {str(reason).removesuffix('.')}."]
+        blocks += made
     return blocks
+
+
+def _with_cautions(findings: Findings, view: spec.View, block: Any) -> Block:
+    """A table or figure goes into a paper without the page, so it must itself say what it lacks."""
+    if isinstance(block, Table):  # Its failures have a column.
+        return replace(block, note=f"{block.note} {findings.unfinished}".strip())
+    if isinstance(block, Figure) and (lacks := list(filter(None, [findings.unfinished, findings.losses(view)]))):
+        block.drawing.suptitle("\n".join(lacks), fontsize="small", style="italic")
+    return block
 
 
 def first_scenarios(findings: Findings, lines: int, among: Sequence[str] = ()) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from hazardbench import bridge
 from hazardbench.evaluation.pipeline import Fitter
 from hazardbench.learners import resolve
 from hazardbench.runner import job, plan
@@ -19,7 +20,7 @@ def replay(directory: Path | str, scenario: str, replicate: int, method: str) ->
         study = store.contents().study
     source, spec = pick_one(study.scenarios, scenario, "scenario"), pick_one(study.methods, method, "method")
     one = job.Job(plan.settings_of(study), source, "", spec, "", replicate)
-    with threadpool_limits(1):
+    with threadpool_limits(1), bridge.echoing():
         drawn = make_replicate(source, study.seed, replicate, study.folder)
         fitter = Fitter(drawn.data, one.settings.wanted)
         fitted = job.fit(one, resolve(spec, study.folder), drawn, fitter, alarm=lambda seconds: None)

@@ -5,11 +5,11 @@ import itertools
 import json
 import math
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from hazardbench.errors import UserError
+from hazardbench.keys import flatten
 from hazardbench.study.spec import Study
 
 Table = dict[str, Any]
@@ -48,7 +48,7 @@ def apply_setting(raw: Table, setting: str) -> None:
     for table in tables:
         _assign(table, key, value)
         if isinstance(table.get("vary"), dict):
-            table["vary"] = {k: values for k, values in _flatten(table["vary"]) if key not in (k, f"params.{k}")}
+            table["vary"] = {k: values for k, values in flatten(table["vary"]) if key not in (k, f"params.{k}")}
 
 
 def expand(entries: list[Table], noun: str) -> list[Table]:
@@ -56,7 +56,7 @@ def expand(entries: list[Table], noun: str) -> list[Table]:
     expanded: list[Table] = []
     for entry in entries:
         name, vary = entry["name"], entry.pop("vary", {})
-        grid: Table = dict(_flatten(vary)) if isinstance(vary, dict) else {"": None}
+        grid: Table = dict(flatten(vary)) if isinstance(vary, dict) else {"": None}
         if not all(isinstance(values, list) and values for values in grid.values()):
             raise UserError(f"{noun} {name!r}: vary takes a list of values for each key: {{ p = [100, 500] }}")
         total = len(expanded) + math.prod(map(len, grid.values()))
@@ -83,15 +83,6 @@ def expand(entries: list[Table], noun: str) -> list[Table]:
 def _plain(value: Any) -> str:
     """A value as part of a name, without quotes and spaces: `{kind=uniform,rate=0.4}`."""
     return json.dumps(value, separators=(",", "="), ensure_ascii=False, default=str).replace('"', "")
-
-
-def _flatten(table: Table, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted `times.shape` as a table in a table."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _assign(table: Table, key: str, value: Any) -> None:

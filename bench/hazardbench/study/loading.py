@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from hazardbench.errors import UserError, unknown
 from hazardbench.study.cohorts import by_cohort
 from hazardbench.study.expand import Table, apply_setting, expand, name_entries
-from hazardbench.study.messages import explain
+from hazardbench.study.messages import explain, explain_syntax
 from hazardbench.study.spec import Entry, Study
 
 E = TypeVar("E", bound=Entry)
@@ -35,12 +35,13 @@ def load_study(source: str | Path, settings: Sequence[str] = ()) -> Study:
             raise UserError(f"there is no file {source}, and it is an {unknown('study', str(source), shipped)}")
         path = shipped[str(source)]
     try:
-        raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        raw = tomllib.loads(text)
         return _resolve({"name": path.stem} | raw, path.resolve().parent, settings)
     except UnicodeDecodeError:
         raise UserError(f"{source} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{source} is not valid TOML: {error}") from None
+        raise UserError(f"{source} is not valid TOML: {explain_syntax(str(error), text)}") from None
     except UserError as error:
         raise UserError(f"{source}: {error}") from None
 

@@ -88,3 +88,14 @@ def _place(keys: list[int | str], raw: dict[str, Any]) -> list[str]:
     if keys:
         place.append(".".join(str(key + 1 if isinstance(key, int) else key) for key in keys))
     return place
+
+
+def explain_syntax(message: str, text: str) -> str:
+    """tomllib's message with the line that it names. R's way of writing values is the usual cause."""
+    if not (place := re.search(r"at line (\d+)", message)):
+        return message
+    line = text.split("\n")[int(place[1]) - 1].strip("\r ")
+    message += f": {line[:120]!r}"
+    if message.startswith("Invalid value"):
+        message += '. Values are written as true, false, 0.5, "text" and [1, 3].'
+    return message

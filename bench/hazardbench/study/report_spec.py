@@ -25,7 +25,7 @@ class View(Spec):
     scenarios: list[str] = []
     """Those to show; by default all. A scenario's name stands for all that `vary` made of it."""
     methods: list[str] = []
-    """The rows to show, such as `"lasso.min"`, in the order to print; by default all."""
+    """The rows to show, in order, such as `"lasso.min"`; by default all. `"lasso"` stands for all its rows."""
 
 
 class MetricsTable(View):
