@@ -31,7 +31,7 @@ class FollowUp(NamedTuple):
     log_time: Floats
     """Centred on the events, which keeps the digits of the derivatives in the shape."""
     log_span: Floats
-    """log(time / entry), and 0 for a row that is at risk from the start."""
+    """log(time / entry), and 0 for a row that is at risk from the start. Empty without entry times."""
 
 
 @leaf
@@ -41,24 +41,30 @@ def evaluate(rows: FollowUp, eta: Floats, shape: float, expected: Floats, levels
     `expected` is set to three vectors: each row's expected events, and their first and second derivatives in
     the shape with the levels held. The gradient in eta is event_weight - expected[0].
     """
-    total = 0.0
-    for s, events in enumerate(rows.events):
-        start, stop = np.uint64(rows.bounds[s]), np.uint64(rows.bounds[s + 1])
+    total, value, first, second = 0.0, expected[0], expected[1], expected[2]
+    for s in range(rows.events.size):
+        start, stop, events = np.uint64(rows.bounds[s]), np.uint64(rows.bounds[s + 1]), rows.events[s]
         shift, mass = -np.inf, 0.0
         for i in range(start, stop):
-            shift = max(shift, eta[i] + shape * rows.log_time[i])
+            value[i] = eta[i] + shape * rows.log_time[i]
+            total += rows.event_weight[i] * value[i]
+            shift = value[i] if value[i] > shift else shift
         for i in range(start, stop):
-            log_time, span = rows.log_time[i], rows.log_span[i]
-            total += rows.event_weight[i] * (eta[i] + shape * log_time)
-            at_exit = rows.weight[i] * exp(eta[i] + shape * log_time - shift)
-            at_entry = at_exit * exp(-shape * span) if span > 0.0 else 0.0
-            expected[0, i] = at_exit - at_entry
-            expected[1, i] = at_exit * log_time - at_entry * (log_time - span)
-            expected[2, i] = at_exit * log_time**2 - at_entry * (log_time - span) ** 2
-            mass += at_exit - at_entry
-        for order in range(3):
-            for i in range(start, stop):
-                expected[order, i] *= events / mass
+            value[i] = rows.weight[i] * exp(value[i] - shift)
+            first[i] = value[i] * rows.log_time[i]
+            second[i] = first[i] * rows.log_time[i]
+        for i in range(start, stop if rows.log_span.size else start):
+            span = rows.log_span[i]
+            at_entry = value[i] * exp(-shape * span) if span > 0.0 else 0.0
+            value[i] -= at_entry
+            first[i] -= at_entry * (rows.log_time[i] - span)
+            second[i] -= at_entry * (rows.log_time[i] - span) ** 2
+        for i in range(start, stop):
+            mass += value[i]
+        for i in range(start, stop):
+            value[i] *= events / mass
+            first[i] *= events / mass
+            second[i] *= events / mass
         levels[s] = np.log(events / mass) - shift
         total += events * (levels[s] + np.log(shape) - 1.0)
     return total
@@ -108,14 +114,16 @@ class WeibullLikelihood:
         events = np.bincount(stratum, weight * target.event).astype(np.float64)
         self._has_events = events > 0
         used = np.flatnonzero((weight > 0) & (time > 0) & self._has_events[stratum])
-        self.order: Indices = used[np.argsort(stratum[used], kind="stable")]
+        self.order: Indices = used[np.lexsort((target.event[used], -time[used], stratum[used]))]  # as Cox's are
         time, weight, event = time[self.order], weight[self.order], target.event[self.order]
         bounds = np.r_[np.unique(stratum[self.order], return_index=True)[1], time.size]
         last = np.repeat(np.maximum.reduceat(time, bounds[:-1]), np.diff(bounds))
         require(np.any(event & (time < last)), "every event is at the last time, so the Weibull shape is infinite")
 
-        entry = np.zeros(time.size) if target.entry is None else target.entry[self.order]
-        span = np.log(time / np.where(entry > 0, entry, time))
+        span = np.empty(0)
+        if target.entry is not None:
+            entry = target.entry[self.order]
+            span = np.log(time / np.where(entry > 0, entry, time))
         self._centre = np.average(np.log(time), weights=weight * event)
         self.offset = target.offset[self.order]
         log_time = np.log(time) - self._centre

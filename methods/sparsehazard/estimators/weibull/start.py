@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsehazard.inputs.groups import make_layout
 from sparsehazard.inputs.target import Data
-from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.arrays import Floats, Indices, Matrix
 from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.solver.design import Design
 from sparsehazard.solver.driver import Solver
@@ -20,8 +20,18 @@ WIDEST_SPIKE = 0.02
 """The most that this ratio may come to at a mode. It is 0.015 in the paper's first scenario."""
 
 
+@dataclass
+class Copy:
+    """The lasso's copy of X, for the EM to use up. If X is dense, `values` is (X[rows] - origin).T, padded."""
+
+    values: Matrix
+    rows: Indices
+    origin: Floats
+
+
 @dataclass(frozen=True)
 class Start:
+    copy: Copy
     mean: Floats
     scale: Floats
     """(x - mean) * scale standardises a column of X."""
@@ -67,6 +77,7 @@ def lasso_start(data: Data) -> Start:
     order = np.lexsort((-np.abs(solver.state.gradient[0]), -np.abs(coef), penalized))
     order = order[varies[order]]
     return Start(
+        copy=Copy(design.screening, design.order, design.origin),
         mean=design.mean,
         scale=scale,
         column=column[order],
