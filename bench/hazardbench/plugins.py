@@ -128,9 +128,11 @@ def code_digest(reference: str, folder: Path) -> str:
     Comments and layout play no part. A library that a user's code imports counts by its version.
     """
     found: dict[str, str] = {}
-    waiting = [_module(reference)]
+    waiting, seen = [_module(reference)], set()
     while waiting:
-        name = waiting.pop()
+        if (name := waiting.pop()) in seen:
+            continue
+        seen.add(name)
         package = name.partition(".")[0]
         if package in sys.stdlib_module_names and (twin := folder / f"{package}.py").is_file():
             raise UserError(f"{twin} has the name of one of Python's own modules; rename it")
@@ -175,14 +177,22 @@ def _read(source: bytes, package: str) -> tuple[str, list[str]]:
         tree = ast.parse(source)
     except SyntaxError:  # Loading it will say so.
         return digest(source), []
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value.value = ""
     return digest(ast.unparse(tree)), list(_imports(tree, package))
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """`ast.walk` without the expressions, which are nine nodes of ten."""
+    yield node
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, field, ()):
+            yield from _statements(child)
+
+
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):

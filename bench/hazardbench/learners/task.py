@@ -1,6 +1,7 @@
 """One split as a method may see it: prepared, with its covariates coded, and without the test rows' outcomes."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -49,7 +50,7 @@ class Task:
         forced = places_among(np.array(self.data.unpenalized, dtype=np.intp), self.columns)
         return np.r_[forced, np.arange(self.columns.size, self.X.shape[1])]
 
-    @property
+    @cached_property
     def groups(self) -> Groups | None:
         return restrict(self.data.groups or {}, self.columns) or None
 

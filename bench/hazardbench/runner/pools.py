@@ -34,8 +34,15 @@ def run_here(bundles: Iterable[list[Job]], code: Code, save: Save, workers: int)
 
     pool = Parallel(workers, backend="threading", batch_size=1, return_as="generator_unordered")
     with closing(supervisor):
-        for _ in pool(map(delayed(work_through), bundles)):
+        for _ in pool(map(delayed(work_through), _staggered(bundles, workers))):
             pass
+
+
+def _staggered(bundles: Iterable[list[Job]], workers: int) -> Iterator[list[Job]]:
+    """Each worker begins with another method, so that they compile different kernels and none waits for a lock."""
+    for number, bundle in enumerate(bundles):
+        first = -number % len(bundle) if number < workers else 0
+        yield bundle[first:] + bundle[:first]
 
 
 def run_on_cluster(jobs: Iterable[Job], code: Code, save: Save, address: str, say: Callable[[str], None]) -> None:

@@ -4,6 +4,7 @@ joblib cannot name the task that killed one of its processes, and its timeout en
 its workers is a thread that hands its jobs to a sandbox, and one job's end touches no other.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -25,6 +26,8 @@ T = TypeVar("T")
 
 _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in _THREAD_SETTINGS} | {"VECLIB_MAXIMUM_THREADS": "1"}
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+"""Otherwise glibc hands each replicate's arrays back to the system, which must clear their pages for the next."""
 _IDLE = 600
 """Seconds after which an unused sandbox ends. On a cluster, a run that was killed cannot end its own."""
 
@@ -63,8 +66,8 @@ class Line:
 class Sandbox:
     def __init__(self) -> None:
         # A fixed hash seed keeps the order of a method's sets the same in every worker.
-        env = os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}
-        worker = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+        env = _REUSE_MEMORY | os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}
+        worker = [sys.executable, "-P", "-c", f"import gc; gc.disable(); from {__name__} import serve; serve()"]
         self._keeper: Any = subprocess.Popen(
             [sys.executable, "-P", keeper.__file__, str(os.getpid()), *worker],
             stdin=subprocess.PIPE,
@@ -147,6 +150,8 @@ def serve() -> None:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # Imports leave many objects and little garbage, so no collection need look at them.
+    gc.enable()
     line, process = Line(answers), psutil.Process()
     try:
         while True:

@@ -183,12 +183,12 @@ def _read(design: Plasmode, changed: int) -> Matrix:
 def _correlate(Z: Floats, rho: float, block: int) -> Floats:
     """Turn independent normals into AR(1) blocks, in place."""
     fresh = np.sqrt(1 - rho * rho)
-    for row in Z:
-        for start in range(0, len(row), block):
-            run = row[start : start + block]
-            last = run[0]  # Kept in a register: reading it back from the row takes three times as long.
-            for j in range(1, len(run)):
-                last = run[j] = rho * last + fresh * run[j]
+    for top in range(0, len(Z), 8):  # Each value waits for the one before it, so several rows go side by side.
+        rows = Z[top : top + 8]
+        for start in range(0, Z.shape[1], block):
+            for j in range(np.uint64(start + 1), np.uint64(min(start + block, Z.shape[1]))):
+                for i in range(len(rows)):
+                    rows[i, j] = rho * rows[i, j - np.uint64(1)] + fresh * rows[i, j]
     return Z
 
 
