@@ -66,7 +66,9 @@ class Line:
 class Sandbox:
     def __init__(self) -> None:
         # A fixed hash seed keeps the order of a method's sets the same in every worker.
-        env = _REUSE_MEMORY | os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}
+        env = (
+            _REUSE_MEMORY | os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}
+        )
         worker = [sys.executable, "-P", "-c", f"import gc; gc.disable(); from {__name__} import serve; serve()"]
         self._keeper: Any = subprocess.Popen(
             [sys.executable, "-P", keeper.__file__, str(os.getpid()), *worker],

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sparsehazard.inputs.moments import column_moments
 from sparsehazard.inputs.target import Data
-from sparsehazard.kernels.arrays import Floats, Indices, Matrix, dense_columns
+from sparsehazard.kernels.arrays import Floats, Indices, Matrix, dense_columns, padded
 from sparsehazard.kernels.jit import leaf
 from sparsehazard.likelihood.cox import CoxLikelihood, Positions
 
@@ -17,7 +17,7 @@ Singles = NDArray[np.float32]
 
 
 class Columns(NamedTuple):
-    """Compressed sparse columns. A dense matrix has no `rows`."""
+    """Compressed sparse columns. A dense matrix has no `rows`, and its columns are padded with zeros."""
 
     values: Singles
     rows: Positions
@@ -55,6 +55,8 @@ class Design:
 
     vectors: Matrix
     """Design columns by rows, dense or CSR. Sparse ones are not centred, which changes no likelihood."""
+    columns: Columns
+    """The same numbers, for the kernels."""
     candidates: Indices
     """The column of X behind each candidate."""
     to_input: sparse.csr_array
@@ -62,14 +64,6 @@ class Design:
     mean: Floats
     rough_information: Floats
     """A guess at each design column's information that serves for any model."""
-
-    @property
-    def columns(self) -> Columns:
-        if sparse.issparse(self.vectors):
-            rows = self.vectors.indices.astype(np.uint32)
-            return Columns(self.vectors.data, rows, self.vectors.indptr.astype(np.intp))
-        size, n = self.vectors.shape
-        return Columns(self.vectors.ravel(), np.empty(0, dtype=np.uint32), np.arange(size + 1) * n)
 
     def dense(self, chosen: Indices) -> Floats:
         return dense_columns(self.vectors.T, chosen).T
@@ -98,8 +92,11 @@ def make_design(data: Data, likelihood: CoxLikelihood) -> Design:
         vectors = X.T[ranked].astype(np.float32, copy=False)[:, order]
         vectors.data /= np.repeat(scale[ranked].astype(np.float32), np.diff(vectors.indptr))
         vectors = sparse.vstack([vectors, sparse.csr_array(basis)], format="csr")
+        columns = Columns(vectors.data, vectors.indices.astype(np.uint32), vectors.indptr.astype(np.intp))
     else:
-        vectors = np.empty((ranked.size + len(basis), order.size), dtype=np.float32)
+        values = padded(ranked.size + len(basis), order.size, np.float32)
+        columns = Columns(values.ravel(), np.empty(0, dtype=np.uint32), np.arange(len(values) + 1) * values.shape[1])
+        vectors = values[:, : order.size]
         vectors[ranked.size :] = basis
         place = np.argsort(ranking)
         for part in in_blocks(np.arange(ranked.size), order.size):
@@ -107,7 +104,7 @@ def make_design(data: Data, likelihood: CoxLikelihood) -> Design:
             vectors[place[part]] = ((X[:, j] - mean[j]) / scale[j])[order].T
     to_input = sparse.vstack([scaling[ranked], sparse.csr_array(whitening.T) @ scaling[fixed]], format="csr")
     spread = np.r_[(moments.sd[2] / scale)[ranked], np.ones(len(basis))]
-    return Design(vectors, ranked, to_input, mean, observed.sum() * spread**2)
+    return Design(vectors, columns, ranked, to_input, mean, observed.sum() * spread**2)
 
 
 def _whitening(covariates: Floats, weight: Floats) -> Floats:

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.random import Generator
 
 from sparsehazard.estimators.bma.design import Columns, Singles, add, dot
-from sparsehazard.estimators.bma.mixture import draw, weigh
+from sparsehazard.estimators.bma.mixture import draw, weigh_one
 from sparsehazard.estimators.bma.prior import N_COMPONENTS, RATE, Prior, accepts, components_of
-from sparsehazard.estimators.bma.state import State, Trial, adopt, evaluate_trial
+from sparsehazard.estimators.bma.state import State, Strata, Trial, adopt, clear, try_change
 from sparsehazard.kernels.arrays import Floats, Indices
-from sparsehazard.kernels.jit import copy_into, leaf
-from sparsehazard.likelihood.cox import RiskSets, Scratch
+from sparsehazard.kernels.jit import leaf
 
 BIRTHS_PER_DEATH = 4
 """As proposed. Most births are refused after one dot product, but every death costs a likelihood."""
@@ -42,9 +41,8 @@ def _weigh_birth(
     Sets the trial's weights to the shares of the slab's components.
     """
     (table, handicap), weights = components_of(prior, j), trial.weights
-    score, h = dot(columns, j, residual), (jumps.information[j], 0.0, 0.0)
-    spike = components_of(prior, -1)[0]
-    unit = weigh((score, 0.0), h, table, spike, (handicap, 0.0), N_COMPONENTS, weights, trial.exponents)[0]
+    score = dot(columns, j, residual)
+    unit = weigh_one(score, jumps.information[j], table, handicap, weights)[0]
     slab = 1e-300
     for c in range(1, N_COMPONENTS):
         slab += weights[c]
@@ -66,26 +64,25 @@ def _draw_effect(prior: Prior, trial: Trial, j: int, score: float, information: 
 
 @leaf
 def jump(
-    sets: RiskSets,
-    work: Scratch,
+    strata: Strata,
     columns: Columns,
     prior: Prior,
     state: State,
     trial: Trial,
+    k: int,
     jumps: Jumps,
     rng: Generator,
 ) -> None:
-    """Each move must pass two tests: one under the quadratic, and one of the quadratic's error."""
+    """Each move must pass two tests: one under the quadratic, and one of the quadratic's error.
+
+    The first k of the trial's effects are the chain's.
+    """
     # The count may depend on the rate, which these moves leave alone, but not on the number of effects.
     deaths = min(jumps.effort * (prior.parameters[RATE] - jumps.settled), jumps.most)
     count = int(deaths * (1 + BIRTHS_PER_DEATH))
     if count <= 0:
         return
-    coef, effects, k = state.coef, trial.effects, 0
-    for j in range(prior.cover.size):
-        if coef[j] != 0.0:
-            effects[k] = j
-            k += 1
+    coef, effects = state.coef, trial.effects
     for _ in range(count):
         if rng.random() * (1 + BIRTHS_PER_DEATH) >= 1:
             j = jumps.pool[int(rng.random() * jumps.pool.size)]
@@ -95,22 +92,22 @@ def jump(
             if not accepts(log_ratio, rng):
                 continue
             effect = _draw_effect(prior, trial, j, score, jumps.information[j], rng)
-            copy_into(state.eta, trial.eta)
-            add(columns, j, effect, trial.eta)
-            pl = evaluate_trial(sets, work, trial)
-            if accepts(pl - state.pl[0] - effect * (score - jumps.information[j] * effect / 2), rng):
-                adopt(state, trial, pl)
+            clear(trial.change)
+            add(columns, j, effect, trial.change)
+            gain = try_change(strata, state.expected, trial)
+            if accepts(gain - effect * (score - jumps.information[j] * effect / 2), rng):
+                adopt(state, trial)
                 coef[j], effects[k] = effect, j
                 k += 1
         elif k:
             place = int(rng.random() * k)
             j = effects[place]
-            copy_into(state.eta, trial.eta)
-            add(columns, j, -coef[j], trial.eta)
-            pl = evaluate_trial(sets, work, trial)
+            clear(trial.change)
+            add(columns, j, -coef[j], trial.change)
+            gain = try_change(strata, state.expected, trial)
             score, log_ratio = _weigh_birth(columns, prior, trial, jumps, j, trial.residual, k - 1)
-            error = state.pl[0] - pl - coef[j] * (score - jumps.information[j] * coef[j] / 2)
+            error = -gain - coef[j] * (score - jumps.information[j] * coef[j] / 2)
             if accepts(-log_ratio, rng) and accepts(-error, rng):
-                adopt(state, trial, pl)
+                adopt(state, trial)
                 k -= 1
                 coef[j], effects[place] = 0.0, effects[k]

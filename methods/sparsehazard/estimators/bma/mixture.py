@@ -44,19 +44,38 @@ def _condition(b: Pair, h: Symmetric, mean: Pair, variance: Pair) -> tuple[Pair,
 
 
 @leaf
-def weigh(
-    b: Pair, h: Symmetric, one: Floats, two: Floats, handicap: Pair, count: int, weights: Floats, exponents: Floats
+def weigh_one(b: float, h: float, table: Floats, handicap: float, weights: Floats) -> tuple[float, float]:
+    """`weigh_pair` for a lone coefficient. It is most of a scan's work, and so has formulas of its own."""
+
+    def component(c: int) -> Pair:
+        mean, variance = table[MEAN, c], table[VARIANCE, c]
+        shrink, slope = 1 / (1 + variance * h), b - h * mean
+        exponent = mean * (b - h * mean / 2) + slope * slope * variance * shrink / 2
+        return exponent + table[LOG_WEIGHT, c] - handicap, np.sqrt(shrink)
+
+    spike, up, down, wide = table[LOG_WEIGHT, 0], component(1), component(2), component(3)
+    top = max(spike, up[0], down[0], wide[0])
+    weights[0] = 1.0 if top == spike else np.exp(spike - top)
+    weights[1] = up[1] * np.exp(up[0] - top)
+    weights[2] = down[1] * np.exp(down[0] - top)
+    weights[3] = wide[1] * np.exp(wide[0] - top)
+    return top, weights[0] + weights[1] + weights[2] + weights[3]
+
+
+@leaf
+def weigh_pair(
+    b: Pair, h: Symmetric, one: Floats, two: Floats, handicap: Pair, weights: Floats, exponents: Floats
 ) -> tuple[float, float]:
-    """Weigh the first `count` components. Return the log of the weights' unit, and their sum."""
+    """Weigh the components. Return the log of the weights' unit, and their sum."""
     top, total = -np.inf, 0.0
-    for c in range(count):
+    for c in range(weights.size):
         v, u = divmod(c, N_COMPONENTS)
         mean, variance = (one[MEAN, u], two[MEAN, v]), (one[VARIANCE, u], two[VARIANCE, v])
         _, _, exponent, weights[c] = _condition(b, h, mean, variance)
         exponents[c] = exponent + one[LOG_WEIGHT, u] + two[LOG_WEIGHT, v]
         exponents[c] -= handicap[0] * (u > 0) + handicap[1] * (v > 0)
         top = max(top, exponents[c])
-    for c in range(count):
+    for c in range(weights.size):
         weights[c] = np.sqrt(weights[c]) * exp(exponents[c] - top)
         total += weights[c]
     return top, total

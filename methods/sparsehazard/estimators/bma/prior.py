@@ -54,8 +54,6 @@ class Prior(NamedTuple):
     members: Indices
     bounds: Indices
     """The groups' candidates, and where each group starts."""
-    active: Floats
-    """Working memory."""
 
 
 def make_prior(membership: sparse.csr_array, events: float, n_screened_out: int, inflation: Floats) -> Prior:
@@ -78,7 +76,6 @@ def make_prior(membership: sparse.csr_array, events: float, n_screened_out: int,
         enriched=np.zeros(n_groups, dtype=bool),
         members=membership.indices.astype(np.intp),
         bounds=membership.indptr.astype(np.intp),
-        active=np.empty(p),
     )
 
 
@@ -168,17 +165,15 @@ def accepts(log_ratio: float, rng: Generator) -> bool:
 
 
 @leaf
-def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) -> None:
-    """Given the coefficients, update each parameter and the enrichment of a few of `groups`."""
+def update_prior(prior: Prior, coef: Floats, effects: Indices, groups: Indices, rng: Generator) -> None:
+    """Given the coefficients and which are `effects`, update each parameter and the enrichment of a few of `groups`."""
     p, n_groups = prior.cover.size, prior.enriched.size
     rate, focus, size = prior.parameters[RATE], prior.parameters[FOCUS], prior.parameters[SIZE]
-    k = k_covered = n_covered = n_enriched = 0
-    for j in range(p):
+    k, k_covered, n_covered, n_enriched = effects.size, 0, 0, 0
+    for j in range(p if n_groups else 0):
         n_covered += prior.cover[j] > 0
-        if coef[j] != 0.0:
-            prior.active[k] = coef[j]
-            k += 1
-            k_covered += prior.cover[j] > 0
+    for j in effects:
+        k_covered += prior.cover[j] > 0
     for group in range(n_groups):
         n_enriched += prior.enriched[group]
     current = _log_support(prior, rate, focus, k, n_covered, k_covered)
@@ -189,11 +184,11 @@ def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) ->
         # P(m groups are enriched) is proportional to 1 / ((m + 1) (m + 2)), and all sets of m are alike.
         m = min(n_enriched, n_enriched + step)
         growth = np.log((m + 1) ** 2 / ((m + 3) * (n_groups - m)))
-        columns, effects = _flip(prior, group, coef)
-        proposed = _log_support(prior, rate, focus, k, n_covered + columns, k_covered + effects)
+        columns, held = _flip(prior, group, coef)
+        proposed = _log_support(prior, rate, focus, k, n_covered + columns, k_covered + held)
         if accepts(proposed - current + step * growth, rng):
             current, n_enriched = proposed, n_enriched + step
-            n_covered, k_covered = n_covered + columns, k_covered + effects
+            n_covered, k_covered = n_covered + columns, k_covered + held
         else:
             _flip(prior, group, coef)
 
@@ -210,8 +205,8 @@ def update_prior(prior: Prior, coef: Floats, groups: Indices, rng: Generator) ->
 
     new_size = size * np.exp(reach * HUMP_WIDTH * rng.standard_normal())
     log_ratio = log_restraint(prior, rate, new_size) - log_restraint(prior, rate, size)
-    for effect in prior.active[:k]:
-        log_ratio += log_slab(effect, new_size) - log_slab(effect, size)
+    for j in effects:
+        log_ratio += log_slab(coef[j], new_size) - log_slab(coef[j], size)
     if accepts(log_ratio, rng):
         prior.parameters[SIZE] = new_size
     _tabulate(prior, n_covered)

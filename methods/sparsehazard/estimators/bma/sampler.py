@@ -8,9 +8,10 @@ from scipy import sparse
 
 from sparsehazard.estimators.bma.chain import DRAWS_PER_CYCLE, Schedule, advance
 from sparsehazard.estimators.bma.design import Columns, Design
+from sparsehazard.estimators.bma.hazard import make_hazard
 from sparsehazard.estimators.bma.prior import Prior, start_prior
 from sparsehazard.estimators.bma.schedule import first_schedule, plan
-from sparsehazard.estimators.bma.state import start
+from sparsehazard.estimators.bma.state import start, strata_of
 from sparsehazard.kernels.arrays import Floats
 from sparsehazard.likelihood.cox import CoxLikelihood
 
@@ -49,7 +50,8 @@ class _Chain:
     """A state, with a prior and random numbers of its own."""
 
     def __init__(self, columns: Columns, likelihood: CoxLikelihood, prior: Prior, rng: Generator) -> None:
-        self.columns, self.likelihood, self.prior, self.rng = columns, likelihood, prior, rng
+        self.columns, self.prior, self.rng = columns, prior, rng
+        self.hazard, self.strata = make_hazard(likelihood), strata_of(likelihood)
         self.state, self.trial = start(likelihood, columns.starts.size - 1)
 
     def run(self, schedule: Schedule, cycles: int, sure_gain: float = np.inf) -> tuple[Floats, sparse.csr_array]:
@@ -57,7 +59,7 @@ class _Chain:
         state = self.state
         state.included[:] = state.visits[:] = 0.0
         draws = np.empty((cycles * DRAWS_PER_CYCLE, state.coef.size), dtype=np.float32)
-        fixed = self.likelihood.sets, self.likelihood.scratch, self.columns, self.prior, state, self.trial
+        fixed = self.hazard, self.strata, self.columns, self.prior, state, self.trial
         advance(*fixed, schedule, sure_gain, self.rng, draws)
         used = np.flatnonzero(draws != 0)  # many times faster than SciPy's own search
         entries = draws.ravel()[used], np.unravel_index(used, draws.shape)

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from sparsehazard.estimators.bma.chain import MOVE, NONE, Schedule
+from sparsehazard.estimators.bma.chain import MOVE, NONE, WITH_HAZARD, Schedule
 from sparsehazard.estimators.bma.design import Design, in_blocks
 from sparsehazard.estimators.bma.jumps import Jumps
+from sparsehazard.estimators.bma.state import strata_of
 from sparsehazard.kernels.arrays import Floats, Indices
 from sparsehazard.likelihood.cox import CoxLikelihood
 
@@ -14,7 +15,7 @@ _SINGLE_VISITS, _CERTAIN_VISITS = 24, 3
 _PAIR_VISITS = 64
 _CROWD = 30
 """Visits are a cycle's, for each likely column. Beyond this many effects, the columns share them."""
-_PRIOR_UPDATES = 24
+_PRIOR_UPDATES, _HAZARD_UPDATES = 24, 12
 _LEADER_PROBABILITY = 0.03
 _PARTNER_CORRELATION = 0.3
 _LIKELY = 0.2
@@ -69,7 +70,7 @@ def _plan_cycle(
     further = [
         _moves(singles, NONE, information[singles], 0.0, 0.0),
         _moves(first, second, information[first], np.clip(cross, -limit, limit), information[second]),
-        _moves(np.full(_PRIOR_UPDATES, NONE), NONE, 0.0, 0.0, 0.0),
+        _moves(NONE, np.where(np.arange(_PRIOR_UPDATES) < _HAZARD_UPDATES, WITH_HAZARD, NONE), 0.0, 0.0, 0.0),
     ]
     moves = np.concatenate(further)
     places = np.sort(rng.integers(probability.size + 1, size=moves.size))
@@ -77,9 +78,11 @@ def _plan_cycle(
 
 
 def _information(design: Design, likelihood: CoxLikelihood, eta: Floats, chosen: Indices) -> tuple[Floats, Floats]:
-    """The information of some columns, and the information in eta times each of them."""
-    vectors = design.dense(chosen)
-    products = likelihood.derivatives(eta, vectors)[2]
+    """Given the baseline hazard: the information of some columns, and the information in eta times each of them."""
+    vectors, (bounds, events, event_weight) = design.dense(chosen), strata_of(likelihood)
+    expected = event_weight - likelihood.derivatives(eta)[1]
+    means = np.add.reduceat(vectors * expected, bounds[:-1], axis=1) / np.maximum(events, 1e-300)
+    products = expected * (vectors - np.repeat(means, np.diff(bounds), axis=1))
     return np.maximum(np.vecdot(vectors, products), 1e-9), products
 
 
