@@ -18,7 +18,7 @@ def _of_selection(score: Callable[[Masks, Masks], float | None]) -> Measure:
     def measure(replicate: Replicate, fits: Sequence[Fit]) -> float | None:
         if (truth := replicate.data.truth) is None:
             return None
-        free = partial(np.delete, obj=list(replicate.unpenalized))
+        free = partial(np.delete, obj=list(replicate.unpenalized)) if replicate.unpenalized else np.asarray
         return mean_of_present(
             score(free(fit.selected), free(truth.support)) for fit in fits if fit.selected is not None
         )

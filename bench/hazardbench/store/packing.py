@@ -12,12 +12,18 @@ import numpy as np
 from hazardbench.records import Fit
 
 _SMALLEST_INCLUSION = 1e-4
+_WINDOW = 2**zlib.MAX_WBITS
+"""How far back deflate can refer, in bytes."""
 
 
 def pack(fits: Mapping[str, Sequence[Fit]]) -> bytes:
     """Each row's fits, one a split. Coefficients and risks are kept exactly, and probabilities to 1e-4."""
     rows = {suffix: [vars(_shrink(fit)) for fit in splits] for suffix, splits in fits.items()}
-    return zlib.compress(json.dumps(rows, default=_encode).encode(), level=1)
+    text = json.dumps(rows, default=_encode).encode()
+    # Rows often repeat each other, but the search for that is most of the time, and futile beyond the window.
+    is_long = len(text) > _WINDOW * sum(map(len, rows.values()))
+    deflater = zlib.compressobj(level=1, strategy=zlib.Z_RLE if is_long else zlib.Z_DEFAULT_STRATEGY)
+    return deflater.compress(text) + deflater.flush()
 
 
 def unpack(blob: bytes) -> dict[str, list[Fit]]:
