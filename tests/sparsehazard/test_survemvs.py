@@ -54,6 +54,18 @@ def test_a_pair_fitted_alone_has_the_mode_that_it_has_in_the_grid(wide):
     np.testing.assert_allclose(SurvEMVS(v0=model.v0_, v1=model.v1_).fit(X, y).coef_, model.coef_, atol=1e-12)
 
 
+@pytest.mark.parametrize("kind", ["normal", "one factor", "skewed", "a row without weight"])
+def test_the_shortcuts_in_the_spike_reach_the_modes_of_the_plain_steps(kind):
+    X, y = simulated(9, n=200, p=603, effects=(0.8, -0.7, 0.6, 0.25, -0.25))
+    X = {"one factor": X + 2 * X[:, -1:], "skewed": np.exp(X)}.get(kind, X)
+    weight = np.arange(200) > 0 if kind == "a row without weight" else None
+    quick, plain = (SurvEMVS(tol=tol).fit(X, y, weight) for tol in (1e-4, 1e-8))
+    same = np.all((quick.inclusion_path_ >= 0.5) == (plain.inclusion_path_ >= 0.5), axis=0)
+    assert np.count_nonzero(~same) <= 1  # A column on the spike's very edge may fall either way.
+    np.testing.assert_array_equal(quick.selected_, plain.selected_)
+    np.testing.assert_allclose(quick.coef_path_[:, same], plain.coef_path_[:, same], atol=1e-3)
+
+
 def test_with_tau_equals_a_new_fit_and_leaves_the_model_alone(wide):
     X, y, model = wide
     before, sizes = model.coef_.copy(), []
