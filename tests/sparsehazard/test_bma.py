@@ -143,6 +143,18 @@ def test_unpenalised_columns_agree_with_cox_under_ties_strata_entry_weights_and_
     np.testing.assert_allclose(model.predict_survival(*new, **where), cox.predict_survival(*new, **where), atol=0.02)
 
 
+def test_a_covariate_that_follows_the_entry_times_gets_its_whole_interval():
+    """With age as the time scale, the baseline hazard takes up nearly all that the age at entry could explain."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    entry, lived = 60 + 10 * X[:, 0], rng.exponential(3, 600) / np.exp(2.5 * X[:, 1])
+    y = Surv.from_arrays(lived < 5, entry + np.minimum(lived, 5))
+    cox = CoxPH().fit(X, y, entry=entry)
+    model = CoxBMA(unpenalized=[0, 1]).fit(X, y, entry=entry)
+    np.testing.assert_allclose((model.coef_ - cox.coef_) / cox.standard_error_, 0, atol=0.15)
+    np.testing.assert_allclose(np.diff(model.coef_interval()).ravel(), 3.92 * cox.standard_error_, rtol=0.08)
+
+
 def test_an_unpenalised_covariate_explains_its_proxy_away():
     X, y = simulated(2, n=300, p=10, effects=(1.0, 0.8))
     X[:, 2] = X[:, 0] + 0.3 * X[:, 2]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sparsehazard.estimators.bma.design import Columns, Singles, add, dot
-from sparsehazard.estimators.bma.hazard import Hazard, stretch
+from sparsehazard.estimators.bma.hazard import Directions, Hazard, move_with_hazard
 from sparsehazard.estimators.bma.jumps import Jumps, jump
 from sparsehazard.estimators.bma.mixture import Pair, Symmetric, draw, quadratic, times, weigh_one, weigh_pair
 from sparsehazard.estimators.bma.prior import N_COMPONENTS, Prior, accepts, components_of, update_prior
@@ -21,11 +21,11 @@ from sparsehazard.kernels.arrays import Indices
 from sparsehazard.kernels.jit import copy_into, leaf
 
 DRAWS_PER_CYCLE = 4
-NONE, WITH_HAZARD = -1, -2
+NONE = -1
 MOVE = np.dtype([("first", np.int32), ("second", np.int32), ("h11", float), ("h12", float), ("h22", float)])
 """Two columns and their information. With no second one column moves.
 
-With no first the prior does, and the baseline hazard too if the second is `WITH_HAZARD`.
+With no first the prior does, after the baseline hazard if there is a second: a direction's number, or `STRETCH`.
 """
 
 
@@ -35,6 +35,7 @@ class Schedule(NamedTuple):
     groups: Indices
     """Groups to draw from, when their enrichment is updated."""
     jumps: Jumps
+    directions: Directions
 
 
 @leaf
@@ -134,8 +135,11 @@ def advance(
                 _move(strata, columns, prior, state, trial, move, sure_gain, rng)
                 continue
             count = list_effects(state.coef, prior.cover.size, trial.effects)
-            if move["second"] == WITH_HAZARD:
-                stretch(hazard, strata, columns, prior, state, trial, trial.effects[:count], rng)
-            update_prior(prior, state.coef, trial.effects[:count], schedule.groups, rng)
+            effects, direction = trial.effects[:count], move["second"]
+            if direction != NONE:
+                move_with_hazard(
+                    hazard, strata, columns, prior, state, trial, effects, schedule.directions, direction, rng
+                )
+            update_prior(prior, state.coef, effects, schedule.groups, rng)
             jump(strata, columns, prior, state, trial, count, schedule.jumps, rng)
         copy_into(state.coef, draws[d])

@@ -2,11 +2,13 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
+from scipy import linalg, sparse
 
-from sparsehazard.estimators.bma.chain import MOVE, NONE, WITH_HAZARD, Schedule
+from sparsehazard.estimators.bma.chain import MOVE, NONE, Schedule
 from sparsehazard.estimators.bma.design import Design, in_blocks
+from sparsehazard.estimators.bma.hazard import STRETCH, Directions
 from sparsehazard.estimators.bma.jumps import Jumps
+from sparsehazard.estimators.bma.prior import UNPENALIZED_SD
 from sparsehazard.estimators.bma.state import strata_of
 from sparsehazard.kernels.arrays import Floats, Indices
 from sparsehazard.likelihood.cox import CoxLikelihood
@@ -15,13 +17,17 @@ _SINGLE_VISITS, _CERTAIN_VISITS = 24, 3
 _PAIR_VISITS = 64
 _CROWD = 30
 """Visits are a cycle's, for each likely column. Beyond this many effects, the columns share them."""
-_PRIOR_UPDATES, _HAZARD_UPDATES = 24, 12
+_PRIOR_UPDATES, _STRETCHES = 24, 12
+_HELD, _MOST_DIRECTIONS, _DIRECTION_VISITS = 0.4, 6, 6
+"""The baseline holds a direction in which pl has less than this share of the information that there is given it."""
+_MOST_HELD_COLUMNS = 200
 _LEADER_PROBABILITY = 0.03
 _PARTNER_CORRELATION = 0.3
 _LIKELY = 0.2
 _FEW_EFFECTS, _MOST_EFFECTS = 5.0, 50.0
 """Jumps begin where the rate exceeds the likely columns' effects by the first, and grow with it up to the second."""
 _MANY_COLUMNS = 6000
+_NO_DIRECTIONS = Directions(np.arange(0), np.empty((0, 0)))
 
 
 def _moves(*fields: Indices | Floats | float) -> np.ndarray:
@@ -36,7 +42,8 @@ def _scan(design: Design) -> np.ndarray:
 def first_schedule(design: Design, rng: Generator) -> Schedule:
     """A scan in an order of the chain's own, so that chains may set out for different modes."""
     cycle = _scan(design).take(rng.permutation(design.rough_information.size))
-    return Schedule(cycle, np.arange(0), _plan_jumps(design, np.zeros(design.candidates.size)))
+    jumps = _plan_jumps(design, np.zeros(design.candidates.size))
+    return Schedule(cycle, np.arange(0), jumps, _NO_DIRECTIONS)
 
 
 def plan(
@@ -49,12 +56,13 @@ def plan(
 ) -> Schedule:
     """A schedule for a posterior that lies around `eta`, with about this `probability` for each design column."""
     of_candidates = probability[: design.candidates.size]
-    cycle = _plan_cycle(design, likelihood, eta, probability, rng)
-    return Schedule(cycle, _plan_groups(membership, of_candidates), _plan_jumps(design, of_candidates))
+    directions = _plan_directions(design, likelihood, eta, probability)
+    cycle = _plan_cycle(design, likelihood, eta, probability, len(directions.steps), rng)
+    return Schedule(cycle, _plan_groups(membership, of_candidates), _plan_jumps(design, of_candidates), directions)
 
 
 def _plan_cycle(
-    design: Design, likelihood: CoxLikelihood, eta: Floats, probability: Floats, rng: Generator
+    design: Design, likelihood: CoxLikelihood, eta: Floats, probability: Floats, n_directions: int, rng: Generator
 ) -> np.ndarray:
     """A scan, strewn with updates of the prior and of the likely columns, alone and with their correlates."""
     effort = _CROWD / max(probability.sum(), _CROWD)
@@ -70,7 +78,8 @@ def _plan_cycle(
     further = [
         _moves(singles, NONE, information[singles], 0.0, 0.0),
         _moves(first, second, information[first], np.clip(cross, -limit, limit), information[second]),
-        _moves(NONE, np.where(np.arange(_PRIOR_UPDATES) < _HAZARD_UPDATES, WITH_HAZARD, NONE), 0.0, 0.0, 0.0),
+        _moves(NONE, np.repeat([STRETCH, NONE], [_STRETCHES, _PRIOR_UPDATES - _STRETCHES]), 0.0, 0.0, 0.0),
+        _moves(NONE, np.repeat(np.arange(n_directions), _DIRECTION_VISITS), 0.0, 0.0, 0.0),
     ]
     moves = np.concatenate(further)
     places = np.sort(rng.integers(probability.size + 1, size=moves.size))
@@ -84,6 +93,21 @@ def _information(design: Design, likelihood: CoxLikelihood, eta: Floats, chosen:
     means = np.add.reduceat(vectors * expected, bounds[:-1], axis=1) / np.maximum(events, 1e-300)
     products = expected * (vectors - np.repeat(means, np.diff(bounds), axis=1))
     return np.maximum(np.vecdot(vectors, products), 1e-9), products
+
+
+def _plan_directions(design: Design, likelihood: CoxLikelihood, eta: Floats, probability: Floats) -> Directions:
+    """Among the unpenalised and the likeliest columns, the directions that the baseline hazard holds most."""
+    likeliest = np.argsort(probability, kind="stable")[::-1][:_MOST_HELD_COLUMNS]
+    chosen = likeliest[probability[likeliest] > 0.5]
+    if not chosen.size:
+        return _NO_DIRECTIONS
+    vectors, of_prior = design.dense(chosen), np.eye(chosen.size) / UNPENALIZED_SD**2
+    partial = likelihood.derivatives(eta, vectors)[2] @ vectors.T + of_prior
+    given = _information(design, likelihood, eta, chosen)[1] @ vectors.T + of_prior
+    share, axes = linalg.eigh(partial, given)
+    held = np.flatnonzero((share > 0) & (share < _HELD))[:_MOST_DIRECTIONS]
+    steps = 2.4 * axes[:, held] / np.sqrt(share[held])  # the best length for a random walk on a normal density
+    return Directions(chosen, np.ascontiguousarray(steps.T))
 
 
 def _pairs(

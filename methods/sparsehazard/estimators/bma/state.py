@@ -49,6 +49,7 @@ class Trial(NamedTuple):
     weights: Floats
     exponents: Floats
     effects: Indices
+    steps: Floats
 
 
 def strata_of(likelihood: CoxLikelihood) -> Strata:
@@ -67,7 +68,8 @@ def start(likelihood: CoxLikelihood, size: int) -> tuple[State, Trial]:
     expected[:] = np.maximum(likelihood.sets.event_weight[0] - gradient, 0.0)
     state = State(np.zeros(size), eta, expected, residual, *np.zeros((2, size)))
     weights, exponents = np.empty((2, N_COMPONENTS**2))
-    return state, Trial(change, new_expected, new_residual, weights, exponents, np.empty(size, dtype=np.intp))
+    effects, steps = np.empty(size, dtype=np.intp), np.empty(size)
+    return state, Trial(change, new_expected, new_residual, weights, exponents, effects, steps)
 
 
 @leaf
