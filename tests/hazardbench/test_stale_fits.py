@@ -30,7 +30,7 @@ def test_a_changed_draw_is_fitted_again(tmp_path):
     copy = shutil.copytree(Path(hazardbench.__file__).parent, tmp_path / "code" / "hazardbench")
     run_study(write_study(tmp_path, "replicates = 2\n" + SCENARIO + methods("oracle")), tmp_path, jobs=1)
     draws = copy / "simulate" / "covariates.py"
-    draws.write_text(draws.read_text().replace("_correlate(standard_normals", "_correlate(-standard_normals"))
+    draws.write_text(draws.read_text().replace("_correlate(rng.standard_normal", "_correlate(-rng.standard_normal"))
     code = "from hazardbench import runner, study; print(runner.run_study(study.load_study('study.toml'), '.'))"
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(copy.parent), os.environ.get("PYTHONPATH", "")])}
     assert subprocess.check_output([HAZARDBENCH[0], "-c", code], cwd=tmp_path, env=env) == b"2\n"

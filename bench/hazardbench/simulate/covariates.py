@@ -13,7 +13,6 @@ from hazardbench.files import Matrix
 from hazardbench.keys import File, Spec
 from hazardbench.records import Floats, Indices
 from hazardbench.simulate.groups import Layout
-from hazardbench.simulate.normals import standard_normals
 from hazardbench.simulate.own import Own
 from hazardbench.streams import Streams
 from sparsehazard.kernels.jit import as_written
@@ -43,7 +42,7 @@ class Independent(CovariateDesign):
     kind: Literal["independent"]
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
-        return standard_normals(rng, n, p)
+        return rng.standard_normal((n, p))
 
 
 class Autoregressive(CovariateDesign):
@@ -54,7 +53,7 @@ class Autoregressive(CovariateDesign):
     block: PositiveInt | None = None
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
-        return _correlate(standard_normals(rng, n, p), self.rho, self.block or p)
+        return _correlate(rng.standard_normal((n, p)), self.rho, self.block or p)
 
     def layout(self) -> Layout:
         return Layout(size=self.block)
@@ -67,7 +66,7 @@ class Exchangeable(CovariateDesign):
     rho: float = Field(ge=0, lt=1)
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
-        normals = standard_normals(rng, n, p + 1)
+        normals = rng.standard_normal((n, p + 1))
         return np.sqrt(1 - self.rho) * normals[:, 1:] + np.sqrt(self.rho) * normals[:, :1]
 
 
@@ -81,7 +80,7 @@ class Latent(CovariateDesign):
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         loadings = streams.shared.rng("loadings").standard_normal((p, self.factors))
         loadings *= np.sqrt(self.share) / np.linalg.norm(loadings, axis=1, keepdims=True)
-        normals = standard_normals(rng, n, self.factors + p)
+        normals = rng.standard_normal((n, self.factors + p))
         return normals[:, : self.factors] @ loadings.T + np.sqrt(1 - self.share) * normals[:, self.factors :]
 
 
@@ -106,7 +105,7 @@ class Grouped(CovariateDesign, Layout):
         spans, memberships = self.spans(p), np.zeros(p)
         for start, stop in spans:
             memberships[start:stop] += 1
-        X, own = standard_normals(rng, n, p), np.where(memberships, np.sqrt(1 - self.rho), 1)
+        X, own = rng.standard_normal((n, p)), np.where(memberships, np.sqrt(1 - self.rho), 1)
         if self.covariance == "factor":
             X *= own
             for start, stop in spans:
@@ -139,7 +138,7 @@ class Genotypes(CovariateDesign):
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         cuts = ndtri(streams.shared.rng("allele frequencies").uniform(min(self.maf), max(self.maf), p))
-        first, second = (_correlate(standard_normals(rng, n, p), self.rho, self.block) < cuts for _ in range(2))
+        first, second = (_correlate(rng.standard_normal((n, p)), self.rho, self.block) < cuts for _ in range(2))
         return np.add(first, second, dtype=float)
 
     def layout(self) -> Layout:
