@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from hazardbench import plugins
 from hazardbench.errors import UserError
+from hazardbench.learners import method_keys
 from hazardbench.metrics import describe
 from hazardbench.outputs import read_csv
 from hazardbench.store import read_results
-from hazardbench.store.database import FILE, NOT_CONVERGED
+from hazardbench.store.database import FILE, NOT_CONVERGED, open_store
 from hazardbench.summary.means import CELL, ROW, summarise, values_of
 
 FALSE_ALARMS = 0.05
@@ -50,12 +54,27 @@ def check(directory: Path | str, baseline: Path | str) -> Verdict:
         table, folder = results.table, results.study.folder
         if table.empty:
             raise UserError(f"{directory} holds no finished fit yet.")
+        _refuse_stale(directory)
         current = summarise(table, values_of(results))
     else:
         current, lines = _read(directory / "summary.csv"), directory / "results.csv"
         table = read_csv(lines) if lines.is_file() else pd.DataFrame(columns=[*ROW, "replicate", "status"])
     unconverged = table[table["status"] == NOT_CONVERGED].groupby(ROW, observed=True)["replicate"].nunique()
     return compare(current, earlier, lambda metric: describe(metric, folder).sign, unconverged.to_dict())
+
+
+def _refuse_stale(directory: Path) -> None:
+    """Fits of earlier code say nothing of today's. Those of another release or machine cannot be told from them."""
+    with open_store(directory) as store:
+        contents = store.contents()
+        study = contents.study
+        if contents.versions.get("hazardbench") != version("hazardbench") or not study.folder.is_dir():
+            return
+        keys, is_stale = method_keys(study.methods, study.folder), partial(plugins.changed, folder=study.folder)
+        for scenario, method in contents.cells:
+            key = contents.method_keys[method]
+            if keys[method] != key or store.has_stale(contents.scenario_keys[scenario], key, is_stale):
+                raise UserError(f"The code of {method!r} has changed since {directory} was made. Run the study again.")
 
 
 def compare(
@@ -106,6 +125,8 @@ def _lost(current: pd.DataFrame, baseline: pd.DataFrame) -> list[str]:
     rows = current.index.droplevel("metric")
     gone = ~baseline.index.droplevel("metric").isin(rows)
     lines = [f"missing  {', '.join(row)}" for row in baseline.index[gone].droplevel("metric").unique()]
+    if lines and (new := rows[~rows.isin(baseline.index.droplevel("metric"))]).size:
+        lines[-1] += f" (if it is now {', '.join(new[0])}, give it that name in the baseline too)"
     for cell, was in baseline["n"][~gone].items():
         if (now := current["n"].get(cell, 0)) < min(was, 2) and cell[2] != "seconds":
             lines.append(f"missing  {', '.join(cell)}: {was} -> {now} replicates")
@@ -128,14 +149,21 @@ def _more_failures(
 
 def _read(path: Path) -> pd.DataFrame:
     try:
-        summary = read_csv(path).set_index(CELL)[_NUMBERS].apply(pd.to_numeric)
+        cells = read_csv(path).set_index(CELL)[_NUMBERS]
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except (KeyError, ValueError) as error:
-        raise UserError(f"{path} is not a summary.csv of hazardbench: {error}") from None
-    if summary.index.has_duplicates:
-        raise UserError(f"{path} has two lines for {', '.join(summary.index[summary.index.duplicated()][0])}")
-    tested = summary[summary["n"] > 1]
-    if tested[["mean", "sd"]].isna().any(axis=None) or summary[["n", "failed"]].isna().any(axis=None):
-        raise UserError(f"{path} has an empty mean, sd, n or failed")
+    except (KeyError, ValueError):
+        raise UserError(
+            f"{path} is not a summary.csv as a run writes it: its first line must have the columns "
+            f"{', '.join([*CELL, *_NUMBERS])}, between commas. Copy it again, without saving it from a spreadsheet."
+        ) from None
+    if cells.empty:
+        raise UserError(f"nothing can be tested: {path} has no line under its header")
+    if cells.index.has_duplicates:
+        raise UserError(f"{path} has two lines for {', '.join(cells.index[cells.index.duplicated()][0])}")
+    summary = cells.apply(pd.to_numeric, errors="coerce")
+    may_be_empty = (cells == "").assign(n=False, failed=False) & np.tile(summary[["n"]] <= 1, len(_NUMBERS))
+    for row, column in np.argwhere(summary.isna() & ~may_be_empty)[:1]:
+        found = repr(cells.iloc[row, column]) if cells.iloc[row, column] else "empty"
+        raise UserError(f"{path}: {_NUMBERS[column]} of {', '.join(cells.index[row])} is {found}, and not a number")
     return summary

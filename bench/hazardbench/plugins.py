@@ -58,18 +58,29 @@ class Scope:
 def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in ("exec", "open") and (scope := Scope.active):
         file = str(getattr(arguments[0], "co_filename", arguments[0]))
-        if file.endswith(".py") and _is_users(file):
+        is_read = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if _is_users(file) if file.endswith(".py") else is_read and _is_package_data(Path(file).absolute()):
             Scope.active = None  # Reading the file is an event too.
-            name = relative(Path(file), scope.folder)
-            scope.loaded.setdefault(name, state(name, scope.folder))
+            if (name := relative(Path(file), scope.folder)) not in scope.loaded:
+                scope.loaded[name] = state(name, scope.folder)
             Scope.active = scope
+
+
+def _is_installed(path: Path) -> bool:
+    return bool({"site-packages", "dist-packages"} & {*path.parts} or {_PYTHON, *_OUR_FOLDERS} & {*path.parents})
 
 
 def _is_users(file: str) -> bool:
     """Whether it is a Python file, or a package's folder, that no installer put there."""
     path = Path(file).absolute()
-    is_installed = {"site-packages", "dist-packages"} & {*path.parts} or {_PYTHON, *_OUR_FOLDERS} & {*path.parents}
-    return bool(file) and not is_installed and (path.is_dir() or (path.suffix == ".py" and path.is_file()))
+    return bool(file) and not _is_installed(path) and (path.is_dir() or (path.suffix == ".py" and path.is_file()))
+
+
+def _is_package_data(path: Path) -> bool:
+    """Whether it is another file in such a package, or in a folder of one."""
+    if _is_installed(path) or "__pycache__" in path.parts:
+        return False
+    return any((folder / "__init__.py").is_file() for folder in path.parents[:2]) and path.is_file()
 
 
 def scope(reference: str, folder: Path) -> Scope:
@@ -125,7 +136,7 @@ def changed(loaded: Mapping[str, str], folder: Path) -> list[str]:
 def code_digest(reference: str, folder: Path) -> str:
     """A digest of a module and all that it imports, in turn, read without running any of it.
 
-    Comments and layout play no part. A library that a user's code imports counts by its version.
+    Comments and layout play no part. A library that a user's code imports counts by its release.
     """
     found: dict[str, str] = {}
     waiting, seen = [_module(reference)], set()
@@ -139,7 +150,7 @@ def code_digest(reference: str, folder: Path) -> str:
         if name in found or package in sys.stdlib_module_names or not (path := _locate(name, folder)):
             continue
         if package not in _OURS and {"site-packages", "dist-packages"} & set(path.parts):
-            found[package] = _version(package)
+            found[package] = _release(package)
         else:
             parent = name if path.stem == "__init__" else name.rpartition(".")[0]
             found[name], imports = _read(path.read_bytes(), parent)
@@ -163,8 +174,18 @@ def _locate(name: str, folder: Path) -> Path | None:
 
 
 @cache
-def _version(package: str) -> str:
-    return " ".join(sorted(map(importlib.metadata.version, _distributions().get(package, []))))
+def _release(package: str) -> str:
+    """Its version, and the digests of its files unless they differ by platform.
+
+    A maintainer installs change after change under one version.
+    """
+    parts = []
+    for found in map(importlib.metadata.distribution, _distributions().get(package, [])):
+        parts.append(found.version)
+        if found.read_text("direct_url.json") or "-none-any" in (found.read_text("WHEEL") or ""):
+            own = [file for file in found.files or () if file.parts[0].partition(".")[0] == package]
+            parts += [f"{file} {file.hash.value}" for file in own if file.hash and file.suffix != ".pyc"]
+    return digest(*sorted(parts))
 
 
 _distributions = cache(importlib.metadata.packages_distributions)

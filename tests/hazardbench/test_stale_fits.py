@@ -11,6 +11,8 @@ import pytest
 
 import hazardbench
 from hazardbench.errors import UserError
+from hazardbench.gate import check
+from hazardbench.report import write_report
 from hazardbench.runner import replay, run_study
 from hazardbench.store import read_results
 from small_studies import HAZARDBENCH, SCENARIO, assert_same_results, methods, untimed, write_study
@@ -137,3 +139,41 @@ def test_a_run_into_a_folder_of_format_1_keeps_its_fits(tmp_path):
     assert run(tmp_path, "truth") == run(fresh, "truth") == 1
     assert before < stored()
     assert_same_results(tmp_path, fresh)
+
+
+PACKAGE = """
+from pathlib import Path
+
+def mine(X):
+    return {"coef": X[0] * 0, "extras": {"mark": float(Path(__file__).with_name("mark.txt").read_text())}}
+"""
+
+
+def test_a_packages_data_file_is_part_of_its_code_and_the_gate_refuses_older_fits(tmp_path):
+    (package := tmp_path / "with_data").mkdir()
+    (package / "__init__.py").write_text(PACKAGE)
+    (package / "mark.txt").write_text("1")
+    run(tmp_path, "with_data:mine", replicates=2)
+    write_report(tmp_path)
+    assert check(tmp_path, tmp_path / "summary.csv")
+    (package / "mark.txt").write_text("2")
+    with pytest.raises(UserError, match="The code of 'mine' has changed"):
+        check(tmp_path, tmp_path / "summary.csv")
+    assert run(tmp_path, "with_data:mine", replicates=2) == 2 and marks(tmp_path) == [2, 2]
+
+
+def test_a_package_that_is_installed_again_under_one_version_is_fitted_again(tmp_path):
+    site = tmp_path / "site-packages"
+    (package := site / "installed").mkdir(parents=True)
+    (info := site / "installed-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: installed\nVersion: 1.0\n")
+    (info / "WHEEL").write_text("Tag: py3-none-any\n")
+    (package / "__init__.py").write_text(PACKAGE)
+    write_study(tmp_path, "replicates = 1\n" + SCENARIO + methods("installed:mine"))
+    code = "from hazardbench import runner, study; runner.run_study(study.load_study('study.toml'), '.', jobs=1)"
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), os.environ.get("PYTHONPATH", "")])}
+    for mark in (1, 2):
+        (package / "mark.txt").write_text(str(mark))
+        (info / "RECORD").write_text(f"installed/__init__.py,sha256=same,1\ninstalled/mark.txt,sha256=of{mark},1\n")
+        subprocess.run([HAZARDBENCH[0], "-c", code], cwd=tmp_path, env=env, check=True)
+        assert marks(tmp_path) == [mark]

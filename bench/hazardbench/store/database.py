@@ -112,10 +112,17 @@ class Store:
 
     def drop_stale(self, scenario: str, method: str, is_stale: Callable[[dict[str, str]], object]) -> None:
         """Delete the fits whose loaded code `is_stale`."""
-        where = "FROM fits WHERE scenario = ? AND method = ?"
-        for (loaded,) in self._connection.execute(f"SELECT DISTINCT loaded {where}", (scenario, method)).fetchall():
+        for loaded in self._loaded(scenario, method):
             if is_stale(json.loads(loaded)):
-                self._one(f"DELETE {where} AND loaded = ?", (scenario, method, loaded))
+                query = "DELETE FROM fits WHERE scenario = ? AND method = ? AND loaded = ?"
+                self._one(query, (scenario, method, loaded))
+
+    def has_stale(self, scenario: str, method: str, is_stale: Callable[[dict[str, str]], object]) -> bool:
+        return any(is_stale(json.loads(loaded)) for loaded in self._loaded(scenario, method))
+
+    def _loaded(self, scenario: str, method: str) -> list[str]:
+        query = "SELECT DISTINCT loaded FROM fits WHERE scenario = ? AND method = ?"
+        return [loaded for (loaded,) in self._connection.execute(query, (scenario, method)).fetchall()]
 
     def rows(self, columns: str, scenario: str, method: str, replicates: int) -> Iterator[Any]:
         """They are read a page at a time, since without a write-ahead log a reader keeps the writer out."""
