@@ -39,6 +39,8 @@ class CovariateDesign(Spec):
 
 
 class Independent(CovariateDesign):
+    """Independent standard normal columns."""
+
     kind: Literal["independent"]
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
@@ -46,11 +48,13 @@ class Independent(CovariateDesign):
 
 
 class Autoregressive(CovariateDesign):
-    """Independent blocks, with correlation rho^|i - j| inside each. Without `block` there is one."""
+    """Independent blocks, with the correlation `rho^|i - j|` between columns i and j of a block."""
 
     kind: Literal["ar"]
     rho: float = Field(gt=-1, lt=1)
+    """The correlation of neighbours."""
     block: PositiveInt | None = None
+    """The columns of a block. Without it, all columns are one block."""
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         return _correlate(rng.standard_normal((n, p)), self.rho, self.block or p)
@@ -60,10 +64,11 @@ class Autoregressive(CovariateDesign):
 
 
 class Exchangeable(CovariateDesign):
-    """Compound symmetry: correlation `rho` between any two columns."""
+    """Compound symmetry."""
 
     kind: Literal["exchangeable"]
     rho: float = Field(ge=0, lt=1)
+    """The correlation between any two columns."""
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         normals = rng.standard_normal((n, p + 1))
@@ -71,11 +76,13 @@ class Exchangeable(CovariateDesign):
 
 
 class Latent(CovariateDesign):
-    """A few latent `factors` explain the `share` of each column's variance. Their loadings are drawn once."""
+    """A few latent factors underlie all columns. Their loadings are drawn once."""
 
     kind: Literal["latent"]
     factors: int = Field(ge=1, le=1000)
+    """How many there are."""
     share: float = Field(default=0.5, ge=0, lt=1)
+    """The share of each column's variance that they explain."""
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         loadings = streams.shared.rng("loadings").standard_normal((p, self.factors))
@@ -93,7 +100,9 @@ class Grouped(CovariateDesign, Layout):
 
     kind: Literal["grouped"]
     rho: float = Field(ge=0, lt=1)
+    """The correlation inside a group. Columns in no group are independent."""
     covariance: Literal["factor", "absolute-eigenvalues"] = "factor"
+    """What that means where groups overlap."""
 
     @model_validator(mode="after")
     def _check_groups(self) -> Self:
@@ -129,12 +138,15 @@ class Grouped(CovariateDesign, Layout):
 
 
 class Genotypes(CovariateDesign):
-    """Allele counts from two haplotypes, each an AR block of normals cut at the minor allele's frequency."""
+    """Allele counts 0, 1 and 2 from two haplotypes, each an `ar` block of normals cut at the allele's frequency."""
 
     kind: Literal["genotypes"]
     rho: float = Field(default=0.8, gt=-1, lt=1)
+    """The correlation of neighbouring normals."""
     block: PositiveInt = 50
+    """The variants of a block."""
     maf: list[Annotated[float, Field(gt=0, le=0.5)]] = Field(default=[0.05, 0.5], min_length=2, max_length=2)
+    """The range from which each minor allele's frequency is drawn, once."""
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         cuts = ndtri(streams.shared.rng("allele frequencies").uniform(min(self.maf), max(self.maf), p))
@@ -146,12 +158,15 @@ class Genotypes(CovariateDesign):
 
 
 class Plasmode(CovariateDesign):
-    """Rows of a real matrix, drawn without replacement."""
+    """A plasmode simulation: `n + n_test` different rows of a real matrix."""
 
     kind: Literal["file"]
     path: File
+    """The matrix's file."""
     standardize: bool = True
+    """Whether each column is first given mean 0 and variance 1."""
     genes_in_rows: bool | None = None
+    """How the file lies, if that is not found."""
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         X = self.real_matrix().X
@@ -162,7 +177,7 @@ class Plasmode(CovariateDesign):
 
 
 class OwnCovariates(Own, CovariateDesign):
-    """`function(n, p, rng)` gives the matrix."""
+    """Your function gets `n` and `p`, and returns the matrix."""
 
     def draw(self, n: int, p: int, rng: np.random.Generator, streams: Streams) -> Floats:
         return np.ascontiguousarray(self.call((n, p), rng, n=n, p=p))
