@@ -17,7 +17,6 @@ from tutorials import TUTORIALS, follow
 PUBLIC = {f"{one.__name__}.{name}": getattr(one, name) for one in (sparsehazard, preprocessing) for name in one.__all__}
 WITH_PARAMETERS = [one for one in PUBLIC.values() if hasattr(one, "get_params")]
 MODELS = list(dict.fromkeys(model for _, models in study_keys.all_tables() for model in models))
-UNDESCRIBED = pytest.mark.xfail(strict=True, reason="the covariate designs describe their keys in their classes alone")
 
 
 @pytest.fixture
@@ -85,17 +84,7 @@ def test_the_reference_lists_the_whole_library():
     assert {name for name, one in PUBLIC.items() if callable(one)} <= set(re.findall(r"^::: (\S+)", pages, re.M))
 
 
-def _marks(model):
-    is_design = model.__module__.endswith("simulate.covariates") and model.__name__ not in (
-        "Independent",
-        "OwnCovariates",
-    )
-    return [UNDESCRIBED] if is_design else []
-
-
-@pytest.mark.parametrize(
-    "model", [pytest.param(one, marks=_marks(one)) for one in MODELS], ids=lambda one: one.__name__
-)
+@pytest.mark.parametrize("model", MODELS, ids=lambda one: one.__name__)
 def test_every_study_key_is_described(model):
     assert [key.name for key in study_keys.keys_of(model) if not key.meaning] == []
 

@@ -150,6 +150,13 @@ def _example(values: Any, scale: Scale) -> str:
     return f"{values.name} is about {values.median():.4g}, and was from {scale.low:.4g} to {scale.high:.4g}"
 
 
+def is_training_cohort(model: Model, target: Target, risk: Floats) -> bool:
+    """A model stores no patient. But no other cohort has its very tertiles of risk and its longest time."""
+    if not model.cut_offs or np.unique(risk).size <= _ENOUGH or target.time.max() != model.longest_time:
+        return False
+    return bool(np.allclose(np.quantile(risk, [1 / 3, 2 / 3]), model.cut_offs, rtol=0, atol=1e-4 * risk.std()))
+
+
 def time_unit_mismatch(model: Model, target: Target, risk: Floats) -> str:
     """Why a cohort's times cannot be in the fitted unit, if they cannot. A short follow-up has few events."""
     ratio = target.time.max() / model.longest_time
@@ -163,5 +170,5 @@ def time_unit_mismatch(model: Model, target: Target, risk: Floats) -> str:
         return ""
     return (
         f"This cohort's times reach {target.time.max():g} and the fitted one's {model.longest_time:g}, so their units "
-        "seem to differ. Convert these with --rescale COL=FACTOR, such as time=30.44 from months to days."
+        "seem to differ. Convert each column of times with --rescale COL=FACTOR; 30.44 takes months to days."
     )

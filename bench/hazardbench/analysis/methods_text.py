@@ -37,6 +37,8 @@ def fit_methods(analysis: Analysis, judgement: Judgement | None) -> str:
         f"The model was developed on {patients(analysis.data.target)}, with {len(analysis.data.names):,} candidate "
         f"features. The outcome's columns were {listed([*map(repr, spec.time), repr(spec.event)])}."
     ]
+    if spec.shared_with:
+        sentences.append("Only the features that the validation data also have were candidates.")
     if spec.further:
         sentences.append(f"The {1 + len(spec.further)} cohorts each had their own normal scores and baseline hazard.")
     steps = [

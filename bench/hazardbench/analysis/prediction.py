@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hazardbench.analysis.matching import score_rows, time_unit_mismatch
+from hazardbench.analysis.matching import is_training_cohort, score_rows, time_unit_mismatch
 from hazardbench.analysis.model import Model
 from hazardbench.cohort import CohortSpec, Sources
 from hazardbench.cohort.load import load_samples
@@ -79,6 +79,11 @@ def with_outcomes(model: Model, spec: CohortSpec, scored: Prediction, times: Seq
     first = scored.table["sample"].drop_duplicates()
     rows = pd.Series(first.index, first)[list(cohort.samples)].to_numpy()
     risk, notes = scored.table["risk"].to_numpy()[rows], [*cohort.notes, *scored.notes]
+    if is_training_cohort(model, target, risk):
+        raise UserError(
+            "These are the patients that the model was fitted to, so they cannot validate it. The report of `fit` has "
+            "its pre-validated accuracy. For their risks alone, leave out --time and --event."
+        )
     if (mismatch := time_unit_mismatch(model, target, risk)) and times:
         raise UserError(mismatch)
     prepared = scored.prepared[rows]

@@ -98,6 +98,7 @@ def result(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     else:
         did = f"selected {len(selected):,} of {count:,} features{names}"
     lines = [f"On {y.size:,} patients with {y['event'].sum():,} events, {analysis.name} {did}."]
+    lines += filter(None, [tables.beyond_the_table(analysis)])
     if (sets := tables.named_sets(analysis)) is not None:
         listed = some((f"{{{some(one['feature'])}}}" for one in sets), 5)
         lines.append(f"Credible sets ({len(sets):,}): {listed}." if sets else "There is no credible set.")
@@ -106,14 +107,15 @@ def result(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     if not analysis.trained.model:
         lines.append("Its risks do not follow from coefficients, so there is no model.json for `predict`.")
     if not fitted.parts.converged:
-        lines.append(f"Warning: the fit did not converge. {fitted.parts.warning}")
+        advice = " (with --param max_iter=N)" * ("max_iter" in fitted.parts.warning)
+        lines.append(f"Warning: the fit did not converge. {fitted.parts.warning}{advice}")
     if stalled := sum(not one.converged for one in analysis.fits):
         lines.append(f"Warning: {stalled} of the pre-validation's fits did not converge.")
     return lines
 
 
 def _sections(analysis: Analysis, table: pd.DataFrame, judgement: Judgement | None) -> list[Section]:
-    effects = [tables.effects_table(table, analysis.is_dense)] if len(table) else []
+    effects = [tables.effects_table(analysis, table)] if len(table) else []
     has_choice = table["selected"].any() if analysis.is_dense else len(table) > 0
     sets = tables.named_sets(analysis)
     unknown = "There are no pre-validated risks, so accuracy is not known."

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hazardbench.analysis.fitting import Analysis
 from hazardbench.analysis.model import WeibullHazard
 from hazardbench.cohort.notes import some
-from hazardbench.learners.estimators import block_shares, credible_sets, group_chances, intervals
+from hazardbench.learners.estimators import block_shares, credible_sets, group_chances, intervals, own_scores
 from hazardbench.metrics.measures import Z95
 from hazardbench.report.page import Block, Table
 from hazardbench.summary.variables import selection_frequency
@@ -69,7 +69,23 @@ def in_model(analysis: Analysis) -> pd.DataFrame:
     return pd.concat([features[: max(_STRONGEST, features["selected"].sum())], table[table["covariate"]]])
 
 
-def effects_table(table: pd.DataFrame, dense: bool = False) -> Table:
+def beyond_the_table(analysis: Analysis) -> str:
+    """A sentence, if the selected features and their weights are not the whole model."""
+    fitted = analysis.trained.fitted
+    if analysis.is_dense or fitted.parts.coef is None or fitted.parts.selected is None:
+        return ""
+    if others := np.count_nonzero((fitted.fit.coef != 0) & ~np.asarray(fitted.fit.selected)):
+        return (
+            f"The risks, and so the accuracy, also rest on smaller effects of {others:,} features that were not "
+            "selected: coefficients.csv lists them."
+        )
+    if own_scores(fitted.estimator):
+        return "The model reads each feature through a curve, so these weights only approximate the risks of `predict`."
+    return ""
+
+
+def effects_table(analysis: Analysis, table: pd.DataFrame) -> Table:
+    dense = analysis.is_dense
     frame = pd.DataFrame(
         {
             "Feature": table["feature"].where(~table["covariate"], table["feature"] + " (covariate)"),
@@ -89,6 +105,7 @@ def effects_table(table: pd.DataFrame, dense: bool = False) -> Table:
         note += f" The share of folds is how often the pre-validation {'saw it stand out' if dense else 'selected it'}."
     if dense:
         note += " The model has all features: coefficients.csv lists them."
+    note = f"{note} {beyond_the_table(analysis)}".strip()
     caption = "The strongest features" if dense else "Selected features, strongest first"
     caption += ", and the covariates." if table["covariate"].any() else "."
     return _table("selected", caption, frame, note, digits=4 if dense else 3)

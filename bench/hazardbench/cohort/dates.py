@@ -29,8 +29,8 @@ def refuse_dates(column: pd.Series) -> None:
         )
 
 
-def elapsed(ends: pd.DataFrame, start: pd.Series) -> pd.DataFrame:
-    """The time from `start` to each of the `ends`: in days if they are dates, and else in their own unit."""
+def elapsed(ends: pd.DataFrame, start: pd.Series, factor: float) -> pd.DataFrame:
+    """The time from `start` to each of the `ends`: in days times `factor` if they are dates, else in their own unit."""
     columns = [start, *(column for _, column in ends.items())]
     dated = [are_dates(column) for column in columns if column.count()]
     if not any(dated):
@@ -48,4 +48,4 @@ def elapsed(ends: pd.DataFrame, start: pd.Series) -> pd.DataFrame:
     if any(other.count() == best.count() and not other.equals(best) for other in readings):
         raise UserError(f"Columns {names}: the day or the month may come first. Write the dates as 2014-05-26.")
     days = [(best[number] - best[0]).dt.days.astype(float) for number in range(1, len(columns))]
-    return pd.concat(days, axis="columns", keys=ends.columns)
+    return pd.concat(days, axis="columns", keys=ends.columns) * factor

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_numeric_dtype
 
 from hazardbench.cohort.blocks import bare_names, find_blocks
 from hazardbench.cohort.clinical import clinical_columns
@@ -15,6 +16,7 @@ from hazardbench.cohort.dates import elapsed
 from hazardbench.cohort.features import count_missing
 from hazardbench.cohort.join import outcomes, read_sources, rows_of
 from hazardbench.cohort.leaks import find_leaks, outcome_names
+from hazardbench.cohort.mapping import time_factor
 from hazardbench.cohort.notes import set_aside, some
 from hazardbench.cohort.pathways import map_pathways
 from hazardbench.cohort.patients import find_patients, marked_normal, refuse_hidden_repeats, refuse_mixed_samples
@@ -22,6 +24,7 @@ from hazardbench.cohort.samples import describe, descriptions, patients
 from hazardbench.cohort.spec import CohortSpec, Sources
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix
+from hazardbench.files.cells import numbers
 from hazardbench.records import Groups, Indices, restrict
 from sparsehazard import Target
 
@@ -116,15 +119,18 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = (), known: Sequence[s
         refuse_hidden_repeats(who, X)
 
     if spec.start and spec.entry:
-        entry = find_column(table, spec.entry)
-        table = table.assign(**{entry: elapsed(table[[entry]], table[find_column(table, spec.start)])[entry]})
+        entry, start = find_column(table, spec.entry), table[find_column(table, spec.start)]
+        table = table.assign(**{entry: elapsed(table[[entry]], start, time_factor(spec))[entry]})
+    clinical = clinical_columns(table, ids, columns, everyone, who.index, not spec.outcome)
+    if known is None:
+        _refuse_outcomes_as_covariates(clinical.filter([*spec.adjust, *spec.categorical]), who)
     return Cohort(
         X=X,
         y=Target.of(who["event"] == 1, who["time"]).y,
         samples=tuple(who["sample"]),
         features=features,
         groups=groups,
-        clinical=clinical_columns(table, ids, columns, everyone, who.index, not spec.outcome),
+        clinical=clinical,
         normal=matrix.X[who_normal][:, used],
         prepare=tuple(spec.prepare),
         notes=tuple(notes),
@@ -170,6 +176,20 @@ def _refuse_suspects(names: Sequence[str]) -> None:
             f"{some(names, 20)}. Leave out each that is another endpoint, or was measured after the start, with "
             "--drop NAME. Name each true feature with --keep NAME."
         )
+
+
+def _refuse_outcomes_as_covariates(covariates: pd.DataFrame, who: pd.DataFrame) -> None:
+    """A covariate may be far stronger than a gene, so it must be a copy, or be named like an outcome as well."""
+    time, event = who[["time", "event"]].to_numpy(dtype=float).T
+    for name, column in covariates.loc[:, ~covariates.columns.duplicated()].items():
+        if is_numeric_dtype(column):
+            coded = numbers(column).to_frame()
+        else:
+            coded = pd.get_dummies(column)[column.value_counts().index[:2]].astype(float)
+            coded[column.isna()] = np.nan
+        copies, suspects = find_leaks(coded.to_numpy(dtype=float), time, event, ()) if coded.size else ([], [])
+        if copies or (suspects and outcome_names([str(name)])):
+            raise UserError(f"The covariate {name!r} gives the outcome away, so it cannot predict it. Leave it out.")
 
 
 def _one_sample_each(

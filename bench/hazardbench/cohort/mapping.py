@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from hazardbench.cohort.columns import matching_columns
+from hazardbench.cohort.columns import matching_columns, plain
+from hazardbench.cohort.dates import are_dates
 from hazardbench.cohort.features import as_floats
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.samples import labels
-from hazardbench.cohort.spec import Sources
+from hazardbench.cohort.spec import CohortSpec, Sources
 from hazardbench.errors import UserError
 from hazardbench.files import Matrix, read_table
 from hazardbench.files.cells import Marks, numbers, tidy
@@ -22,8 +23,7 @@ class Translation:
 
     def __init__(self, spec: Sources) -> None:
         self._names = dict(_pair(text, "rename", "OLD=NEW") for text in spec.rename)
-        factors = (_pair(text, "rescale", "COL=FACTOR") for text in spec.rescale)
-        self._factors = {name: _factor(text) for name, text in factors}
+        self._factors = _factors(spec)
         self._levels: dict[str, dict[str, str]] = {}
         for text in spec.recode:
             column, _, change = text.partition(":")
@@ -42,8 +42,26 @@ class Translation:
                 table[column] = tidy(cells.str.casefold().map(levels).astype("string").fillna(cells), Marks())
         for name, factor in self._factors.items():
             for column in matching_columns(table, name):
-                table[column] = numbers(table[column]) * factor
+                if not are_dates(table[column]):  # `time_factor` is for the days between those.
+                    table[column] = numbers(table[column]) * factor
         return table
+
+
+def _factors(spec: Sources) -> dict[str, float]:
+    pairs = (_pair(text, "rescale", "COL=FACTOR") for text in spec.rescale)
+    return {name: _factor(text) for name, text in pairs}
+
+
+def time_factor(spec: CohortSpec) -> float:
+    """The factor of the first column of times. To rescale only some of those columns would mix their units."""
+    factors = {plain(name): factor for name, factor in _factors(spec).items()}
+    columns = [*spec.time, *filter(None, [spec.entry, spec.start])]
+    if 0 < len(left := [name for name in columns if plain(name) not in factors]) < len(columns):
+        raise UserError(
+            f"--rescale changes the unit of some columns of times, but not that of {some(left)}. "
+            "Give each its factor, which is 1 if it has the new unit already."
+        )
+    return factors.get(plain(spec.time[0]), 1.0)
 
 
 def _pair(text: str, option: str, form: str) -> tuple[str, str]:
@@ -67,7 +85,10 @@ def read_gene_map(path: Path) -> pd.DataFrame:
     if table.shape[1] < 2:
         raise UserError(f"{path.name} needs two columns: the ids in the features' file, then their genes.")
     ids, genes = ([table.columns[at], *labels(table.iloc[:, at])] for at in (0, 1))
-    return pd.DataFrame({"id": ids, "gene": genes}).dropna().drop_duplicates()
+    pairs = pd.DataFrame({"id": ids, "gene": genes}).dropna()
+    pairs = pairs.assign(gene=pairs["gene"].str.split(r"\s*///\s*")).explode("gene")  # as GEO lists a probe's genes
+    spelling = pairs["gene"].groupby(pairs["gene"].str.upper().to_numpy()).transform("min")
+    return pairs.assign(gene=spelling).drop_duplicates()
 
 
 def by_gene(matrix: Matrix, genes: pd.DataFrame) -> Matrix:
@@ -78,4 +99,6 @@ def by_gene(matrix: Matrix, genes: pd.DataFrame) -> Matrix:
     values = pd.DataFrame(as_floats(matrix.X).T[probes["index"]])
     means = values.groupby(probes["gene"].fillna(probes["id"]).to_numpy(), sort=False).mean()
     note = f"Mapped {probes.dropna()['id'].nunique():,} features to {probes['gene'].nunique():,} genes."
+    if (unmapped := probes["id"][probes["gene"].isna()]).size:
+        note += f" Those not in the map keep their names ({unmapped.size:,}): {some(unmapped)}."
     return replace(matrix, X=means.to_numpy().T, features=tuple(means.index), notes=(*matrix.notes, note))

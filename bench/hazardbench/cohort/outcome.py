@@ -8,6 +8,7 @@ import pandas as pd
 
 from hazardbench.cohort.columns import find_column, plain
 from hazardbench.cohort.dates import elapsed, refuse_dates
+from hazardbench.cohort.mapping import time_factor
 from hazardbench.cohort.notes import some
 from hazardbench.cohort.samples import labels
 from hazardbench.cohort.spec import CohortSpec
@@ -18,6 +19,8 @@ _EVENT = re.compile(r"1(\.0)?|1:(?!living|alive|censored).*|true|t|yes|y|dead|de
 _CENSORED = re.compile(r"0(\.0)?|0:.*|false|f|no|n|alive|living|censored")
 _REVERSED = re.compile(r"censor|(?<![a-z])(cens|cnsr|alive|living|survived|survivor)(?![a-z])", re.IGNORECASE)
 _YES_OR_NO = {"1", "0", "1.0", "0.0", "true", "false", "t", "f", "yes", "no", "y", "n"}
+_ENDPOINTS = {"os": "os", "dss": "os"} | {name: name for name in ("dfi", "dfs", "pfi", "pfs", "rfs", "efs", "dmfs")}
+"""Each endpoint's time. Disease-specific survival ends when overall survival does."""
 _DEATH = re.compile(r"days_to_death|death_days_to")
 _FOLLOW_UP = re.compile(r"days_to_last_follow_?up|last_contact_days_to")
 
@@ -27,11 +30,15 @@ def read_outcome(table: pd.DataFrame, spec: CohortSpec) -> pd.DataFrame:
     event = read_events(table[find_column(table, spec.event)], spec.event_value)
     columns = [find_column(table, name) for name in spec.time]
     _refuse_half_of_gdc(table, columns)
+    _refuse_other_endpoint(columns[0], find_column(table, spec.event))
+    factor = time_factor(spec)
     if spec.start:
-        times = elapsed(table[columns], table[find_column(table, spec.start)])
+        times = elapsed(table[columns], table[find_column(table, spec.start)], factor)
     else:
         times = pd.concat([_durations(table[column]) for column in columns], axis="columns")
     time = times.bfill(axis="columns").iloc[:, 0]
+    if time.count() >= 10 and time.dropna().isin([0, 1]).all():
+        raise UserError(f"Column {columns[0]!r} holds only 0 and 1, so it is a status and not a time.")
     _refuse_thousands(time.rename(columns[0]))
     _refuse_lopsided(time, event)
 
@@ -76,6 +83,15 @@ def read_events(column: pd.Series, event_values: Sequence[str]) -> pd.Series:
 def _durations(column: pd.Series) -> pd.Series:
     refuse_dates(column)
     return numbers(column.mask(column.isin([np.inf, -np.inf])))
+
+
+def _refuse_other_endpoint(time: str, event: str) -> None:
+    of_time, of_event = ({_ENDPOINTS.get(word) for word in plain(name).split("_")} - {None} for name in (time, event))
+    if of_time and of_event and of_time.isdisjoint(of_event):
+        raise UserError(
+            f"The time {time!r} and the event {event!r} are of different endpoints. Name one endpoint's two columns, "
+            "or give one another name with --rename if they do belong together."
+        )
 
 
 def _refuse_half_of_gdc(table: pd.DataFrame, columns: Sequence[str]) -> None:

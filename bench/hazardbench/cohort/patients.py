@@ -41,6 +41,8 @@ def find_patients(who: pd.DataFrame, about: pd.DataFrame, chosen: pd.Series | No
         ids = who["patient"].map(best.set_axis(distinct["patient"])).rename(best.name)
     else:
         ids = labels(chosen)
+        if not ids.count():
+            raise UserError(f"The column of the patients' ids, {chosen.name!r}, is empty.")
     torn = who[_OUTCOME].groupby(ids).nunique().gt(1).any(axis="columns")
     if torn.any():
         raise UserError(

@@ -100,6 +100,10 @@ def numbers(column: pd.Series, remedy: str = "") -> pd.Series:
         if np.isinf(values).any():
             raise UserError(f"{place(np.isinf(values).argmax())}: the value is infinite.")
         return values
+    if column.str.fullmatch(r"-?\d+", na=True).all():  # The cell at fault is in a row that is not in use.
+        raise UserError(
+            f"Column {column.name!r} holds text in a row that is no sample, such as units. Remove that row."
+        )
     forms = (r"-?\d+", r"-?[\d.]+", r"-?[\d.,]+")
     at = np.sum([column.str.fullmatch(form, na=True) for form in forms], axis=0).argmin()
     raise UserError(

@@ -114,7 +114,7 @@ def _model_blocks(analysis: Analysis) -> list[Block]:
     name, published = analysis.spec.method, _PUBLISHED_GENES[analysis.spec.method]
     present = [gene for gene in published if gene in analysis.data.names]
     table = tables.in_model(analysis)
-    blocks = [tables.effects_table(table), tables.refit_table(analysis, table)]
+    blocks = [tables.effects_table(analysis, table), tables.refit_table(analysis, table)]
     return [
         *report.result(analysis, table),
         f"The paper selected {', '.join(published)}. This subset has {', '.join(present) or 'none'}.",

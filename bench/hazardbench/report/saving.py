@@ -24,7 +24,9 @@ def save_figures(folder: OutputFolder, figures: Mapping[str, Figure]) -> list[st
         for stem, figure in figures.items():
             _lay_out(figure)
             copies.append(compressor.submit(_write_png, _pixels(figure), figure.dpi, folder.claim(f"{stem}.png")))
-            figure.savefig(folder.claim(f"{stem}.pdf"), metadata={"CreationDate": None})
+            pdf = BytesIO()  # matplotlib would hide a full disk behind an error of its own.
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+            folder.claim(f"{stem}.pdf").write_bytes(pdf.getvalue())
     return [copy.result() for copy in copies]
 
 
