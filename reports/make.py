@@ -40,7 +40,7 @@ COMMANDS = {
         study: f"{_RUN} {study}"
         for study in ("gate", "duan2018", "tang2019", "dai2019", "svb", "interactions", "survset")
     },
-    "frontier": f"{_RUN} frontier --replicates 100",
+    "frontier": f"{_RUN} frontier --replicates 50",
     "cohorts": f"{_RUN} cohorts --set features.cohorts=benchmark --set with-covariates.cohorts=with-covariates",
     "cohorts-rivals": f"{_RUN} cohorts-rivals --set cohorts=benchmark",
     "other-cohorts": f"{_RUN} other-cohorts.toml",
