@@ -28,7 +28,7 @@ def test_the_days_between_dates_can_be_rescaled(tmp_path):
     table = patients()
     first = pd.Timestamp("2001-03-14")
     table = table.assign(start=f"{first:%F}", end=(first + pd.to_timedelta(table["time"], "D")).dt.strftime("%F"))
-    cohort = load(tmp_path, table, time="end", start="start", rescale=["end=1/30", "start=1/30"])
+    cohort = load(tmp_path, table, time="end", start="start", rescale="end=1/30")
     np.testing.assert_allclose(cohort.y["time"], table["time"] / 30)
 
 

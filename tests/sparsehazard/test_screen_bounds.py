@@ -11,6 +11,7 @@ from sparsehazard.likelihood.cox import CoxLikelihood
 from sparsehazard.preprocessing import MISSING_GENOTYPE, CoxScreen, filters
 from sparsehazard.screening import TESTS, choice, screen
 from sparsehazard.screening.bounds import limits, score_tests
+from sparsehazard.screening.sums import standardised
 
 DESIGNS = ["plain", "no covariates", "few events", "ties", "strata", "pairs", "entry", "weights", "sampled", "patients"]
 
@@ -103,3 +104,8 @@ def test_the_best_column_passes_where_none_reaches_the_threshold():
     step = CoxScreen(1e-30)
     passed = step.fit_masks(X[:, :200], target, folds(len(X))[:1], covariates=Z)
     assert np.flatnonzero(passed).tolist() == [step.fit(X[:, :200], target, covariates=Z).p_value_.argmin()]
+
+
+def test_a_huge_offset_does_not_make_a_column_constant():
+    X = np.column_stack([np.random.default_rng(0).normal(1e14, 1, 50), np.full(50, 1e14 / 3), np.full(50, np.nan)])
+    assert list(np.abs(standardised(X, np.arange(50), np.nan, np.float64)).max(axis=0).round(9)) == [1, 0, 0]

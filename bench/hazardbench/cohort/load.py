@@ -120,7 +120,7 @@ def load_cohort(spec: CohortSpec, columns: Sequence[str] = (), known: Sequence[s
 
     if spec.start and spec.entry:
         entry, start = find_column(table, spec.entry), table[find_column(table, spec.start)]
-        table = table.assign(**{entry: elapsed(table[[entry]], start, time_factor(spec))[entry]})
+        table = table.assign(**{entry: elapsed(table[[entry]], start, time_factor(spec, table))[entry]})
     clinical = clinical_columns(table, ids, columns, everyone, who.index, not spec.outcome)
     if known is None:
         _refuse_outcomes_as_covariates(clinical.filter([*spec.adjust, *spec.categorical]), who)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hazardbench.cohort.columns import matching_columns, plain
+from hazardbench.cohort.columns import find_column, matching_columns, plain
 from hazardbench.cohort.dates import are_dates
 from hazardbench.cohort.features import as_floats
 from hazardbench.cohort.notes import some
@@ -52,16 +52,23 @@ def _factors(spec: Sources) -> dict[str, float]:
     return {name: _factor(text) for name, text in pairs}
 
 
-def time_factor(spec: CohortSpec) -> float:
-    """The factor of the first column of times. To rescale only some of those columns would mix their units."""
+def time_factor(spec: CohortSpec, table: pd.DataFrame) -> float:
+    """The factor of the days between dates. Other columns of times are rescaled already: all of them, or none."""
     factors = {plain(name): factor for name, factor in _factors(spec).items()}
     columns = [*spec.time, *filter(None, [spec.entry, spec.start])]
-    if 0 < len(left := [name for name in columns if plain(name) not in factors]) < len(columns):
+    given = {factors[plain(name)] for name in columns if plain(name) in factors}
+    if not given:
+        return 1.0
+    if spec.start and are_dates(table[find_column(table, spec.start)]):
+        if len(given) > 1:
+            raise UserError("All times between dates are in days, so --rescale takes one factor for them.")
+        return given.pop()
+    if left := [name for name in columns if plain(name) not in factors]:
         raise UserError(
             f"--rescale changes the unit of some columns of times, but not that of {some(left)}. "
             "Give each its factor, which is 1 if it has the new unit already."
         )
-    return factors.get(plain(spec.time[0]), 1.0)
+    return 1.0
 
 
 def _pair(text: str, option: str, form: str) -> tuple[str, str]:

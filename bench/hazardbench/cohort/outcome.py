@@ -31,7 +31,7 @@ def read_outcome(table: pd.DataFrame, spec: CohortSpec) -> pd.DataFrame:
     columns = [find_column(table, name) for name in spec.time]
     _refuse_half_of_gdc(table, columns)
     _refuse_other_endpoint(columns[0], find_column(table, spec.event))
-    factor = time_factor(spec)
+    factor = time_factor(spec, table)
     if spec.start:
         times = elapsed(table[columns], table[find_column(table, spec.start)], factor)
     else:

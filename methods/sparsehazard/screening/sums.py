@@ -19,6 +19,15 @@ def _centred(x: float, mean: float, missing: float) -> float:
 
 
 @leaf
+def _has_one_value(column: NDArray[Any], missing: float) -> bool:
+    low, high = np.inf, -np.inf
+    for x in column:
+        if (x == x) & (x != missing):
+            low, high = min(low, x), max(high, x)
+    return low == high
+
+
+@leaf
 def _standardise(X: NDArray[Any], order: Indices, missing: float, mean: Floats, scale: Floats, out: Reals) -> None:
     """`mean` and `scale` are working memory, and start as zeros."""
     for i in range(len(X)):
@@ -28,12 +37,14 @@ def _standardise(X: NDArray[Any], order: Indices, missing: float, mean: Floats, 
             scale[j] += (x == x) & (x != missing)
     for j in range(mean.size):
         mean[j] /= max(scale[j], 1.0)
-        scale[j] = 1e-300
+        scale[j] = 0.0
     for i in range(len(X)):
         for j in range(mean.size):
             scale[j] = max(scale[j], abs(_centred(np.float64(X[i, j]), mean[j], missing)))
     for j in range(mean.size):
-        scale[j] = 1 / scale[j] if scale[j] > 1e-13 * abs(mean[j]) else 0.0  # or it is the mean's rounding error
+        could_be_rounding = scale[j] <= 1e-10 * abs(mean[j])
+        is_constant = scale[j] < 1e-300 or (could_be_rounding and _has_one_value(X[:, j], missing))
+        scale[j] = 0.0 if is_constant else 1 / scale[j]
     for i in range(len(X)):
         row = X[order[i]]
         for j in range(mean.size):

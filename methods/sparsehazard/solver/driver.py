@@ -91,7 +91,8 @@ class Solver:
     def copy(self) -> Self:
         """A solver at the same point, which moves on by itself."""
         twin = copy.copy(self)
-        twin.state, twin.factors, twin.violation = copy.deepcopy((self.state, self.factors, self.violation))
+        twin.state, twin.factors = copy.deepcopy((self.state, self.factors))
+        twin.violation, twin._tolerances = self.violation.copy(), self._tolerances.copy()
         return twin
 
     def restart(self, coef: Floats, fold: int) -> None:

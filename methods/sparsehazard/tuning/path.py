@@ -16,8 +16,8 @@ CONVEX_STOPS = ((0.7, CLEAR_FALL),)
 CONCAVE_STOPS = ((0.7, 30.0), (0.4, 10.0))
 """Such a path jumps between minima, in each fold at a lambda of its own, so its CVPL is rougher."""
 ROUGH_FALL, ROUGH_SLACK = 0.5, 10.0
-"""A step whose CVPL lies this far below the peak cannot be chosen, so its folds are solved to this many times `tol`.
-That moves CVPL by a few hundredths."""
+"""A step whose CVPL lies this far below an earlier peak cannot be the best. Its folds are solved to this many times
+`tol`, which moves CVPL by a few hundredths."""
 UNFITTED_MARGIN = 3.0
 """CVPL must also fall by this many times the gain that is still to be had, which a score test understates."""
 

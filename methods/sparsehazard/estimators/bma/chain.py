@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sparsehazard.estimators.bma.design import Columns, Singles, add, dot
+from sparsehazard.estimators.bma.design import Columns, add, dot
 from sparsehazard.estimators.bma.hazard import Directions, Hazard, move_with_hazard
 from sparsehazard.estimators.bma.jumps import Jumps, jump
 from sparsehazard.estimators.bma.mixture import Pair, Symmetric, draw, quadratic, times, weigh_one, weigh_pair
 from sparsehazard.estimators.bma.prior import N_COMPONENTS, Prior, accepts, components_of, update_prior
 from sparsehazard.estimators.bma.state import State, Strata, Trial, adopt, clear, list_effects, try_change
-from sparsehazard.kernels.arrays import Indices
+from sparsehazard.kernels.arrays import Indices, Singles
 from sparsehazard.kernels.jit import copy_into, leaf
 
 DRAWS_PER_CYCLE = 4

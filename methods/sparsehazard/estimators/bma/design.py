@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from sparsehazard.inputs.moments import column_moments
 from sparsehazard.inputs.target import Data
-from sparsehazard.kernels.arrays import Floats, Indices, Matrix, dense_columns, padded
+from sparsehazard.kernels.arrays import Floats, Indices, Matrix, Singles, dense_columns, padded
 from sparsehazard.kernels.jit import leaf
 from sparsehazard.likelihood.cox import CoxLikelihood, Positions
-
-Singles = NDArray[np.float32]
 
 
 class Columns(NamedTuple):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sparsehazard.estimators.bma.design import Columns, Singles, add, dot
+from sparsehazard.estimators.bma.design import Columns, add, dot
 from sparsehazard.estimators.bma.mixture import draw, weigh_one
 from sparsehazard.estimators.bma.prior import N_COMPONENTS, RATE, Prior, accepts, components_of
 from sparsehazard.estimators.bma.state import State, Strata, Trial, adopt, clear, try_change
-from sparsehazard.kernels.arrays import Floats, Indices
+from sparsehazard.kernels.arrays import Floats, Indices, Singles
 from sparsehazard.kernels.jit import leaf
 
 BIRTHS_PER_DEATH = 4

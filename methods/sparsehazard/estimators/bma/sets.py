@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sparsehazard.estimators.bma.design import Design, Singles, in_blocks
-from sparsehazard.kernels.arrays import Floats, Indices, Mask
+from sparsehazard.estimators.bma.design import Design, in_blocks
+from sparsehazard.kernels.arrays import Floats, Indices, Mask, Singles
 
 PURITY = 0.5
 """The least absolute correlation of any two columns in a set, as in SuSiE."""

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsehazard.estimators.bma.design import Singles
 from sparsehazard.estimators.bma.prior import N_COMPONENTS
-from sparsehazard.kernels.arrays import Floats, Indices, padded
+from sparsehazard.kernels.arrays import Floats, Indices, Singles, padded
 from sparsehazard.kernels.jit import exp, leaf
 from sparsehazard.likelihood.cox import CoxLikelihood, Positions
 
