@@ -38,7 +38,8 @@ class Race:
         for side, python in {"ours": sys.executable, "release": self.release}.items():
             if python:
                 folders = {"NEW": mkdtemp(dir=self.folder), "MODEL": self.folder / f"{side}-model"}
-                command = [python, *(folders.get(str(one), one) for one in arguments)]
+                # Isolated, or the release would import this checkout from the working folder.
+                command = [python, "-I", *(folders.get(str(one), one) for one in arguments)]
                 found[side] = usage(command, self.folder / f"{side}-kernels", threads)
         return found
 
