@@ -99,7 +99,10 @@ def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    table = pd.read_parquet(path)
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path, pre_buffer=False) as file:  # For many columns, `pd.read_parquet` takes twice the memory.
+        table = file.read(use_pandas_metadata=True).to_pandas()
     if isinstance(table.index, pd.RangeIndex) and not table.index.name:
         return table
     return table.reset_index(names=[name or "" for name in table.index.names])

@@ -170,7 +170,7 @@ class Design:
     def rounded(self, columns: Indices) -> Singles:
         """As `exact`, in single precision and with a row for each column."""
         if sparse.issparse(self.screening):
-            return self.exact(columns).T.astype(np.float32)
+            return self.screening[:, columns].T.astype(np.float32).toarray()
         return self.screening[columns, : self.order.size]
 
     def products(self, residuals: Floats) -> Singles:
