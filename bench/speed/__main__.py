@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from speed import commands, dense, early_stop, floor, interfaces, jobs, machine, scaling, waiting
 from speed.page import write_page
 from speed.peers import R_PACKAGES, Peers
+from speed.release import measure as beside_release
 from speed.timing import Row
 
 REPORTS = Path(__file__).parents[2] / "reports"
@@ -31,6 +32,7 @@ def sections(peers: Peers, data: Path | None, release: str | None) -> dict[str, 
         "cohorts": partial(jobs.cohorts, peers, data),
         "ridge": partial(dense.cohorts, peers, data),
         "ridge-large": dense.large,
+        "release": partial(beside_release, release),
         "everyday": partial(commands.everyday, release, data),
         "large": partial(commands.large, release, data),
         "interfaces": interfaces.measure,

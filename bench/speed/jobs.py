@@ -63,8 +63,12 @@ def _on_our_grid(
     return ours, heats(peers, names, task, judge).cross_validation(model)
 
 
+def grouped_data() -> Dataset:
+    return simulate(SEED, effects=TANG_EFFECTS, rho=0.5, exchangeable=True, clustered=True, censoring=0.5)
+
+
 def groups(peers: Peers) -> Iterator[Row]:
-    data = simulate(SEED, effects=TANG_EFFECTS, rho=0.5, exchangeable=True, clustered=True, censoring=0.5)
+    data = grouped_data()
 
     def penalized(job: str, target: int, name: str, model: Any, judge: Violation) -> Row:
         size = model.set_params(cv=data.folds).fit(data.X, data.y).selected_.sum()
@@ -80,7 +84,7 @@ def groups(peers: Peers) -> Iterator[Row]:
     for penalty, label in labels.items():
         model = sh.GroupCox(data.groups, penalty=penalty)
         judge = optimality.composite_mcp if penalty == "cmcp" else partial(optimality.group, penalty=penalty)
-        yield penalized(f"{label}, CV", 20, f"grpreg {penalty}", model, judge)
+        yield penalized(f"{label}, CV", 20 if penalty in ("lasso", "scad") else 15, f"grpreg {penalty}", model, judge)
     model = sh.SparseGroupCox(data.groups, n_lambdas=20, lambda_min_ratio=0.05)
     yield penalized("SGL, CV", 50, "SGL", model, optimality.sparse_group)
 
