@@ -154,7 +154,9 @@ def is_training_cohort(model: Model, target: Target, risk: Floats) -> bool:
     """A model stores no patient. But no other cohort has its very tertiles of risk and its longest time."""
     if not model.cut_offs or np.unique(risk).size <= _ENOUGH or target.time.max() != model.longest_time:
         return False
-    return bool(np.allclose(np.quantile(risk, [1 / 3, 2 / 3]), model.cut_offs, rtol=0, atol=1e-4 * risk.std()))
+    from hazardbench.metrics.measures import tertile_cut_offs  # Plain scoring needs no measure, and they import slowly.
+
+    return bool(np.allclose(tertile_cut_offs(risk), model.cut_offs, rtol=0, atol=1e-4 * risk.std()))
 
 
 def time_unit_mismatch(model: Model, target: Target, risk: Floats) -> str:
